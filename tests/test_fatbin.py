@@ -6,7 +6,8 @@ import pytest
 from support.compiler import DATA, library_with_kernels
 
 from gpuready._binaries.elf import needed_libraries
-from gpuready._binaries.fatbin import UnreadableBinaryError, count_entries, read_kernels, supported
+from gpuready._binaries.errors import UnreadableBinaryError
+from gpuready._binaries.fatbin import count_entries, read_kernels, supported
 from gpuready._model.kernels import Kernels
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from gpuready._binaries.errors import UnreadableBinaryError
 from gpuready._model.kernels import Kernels, capability_of
 
 _MAGIC = struct.pack("<I", 0xBA55ED50)
@@ -17,10 +18,6 @@ _FAMILY_SPECIFIC = 0x200000
 
 # Builds carry a few optional kernels for GPUs that the bulk of their code does not serve.
 _SHARE_OF_FULL_SUPPORT = 0.5
-
-
-class UnreadableBinaryError(Exception):
-    """Not a whole ELF or PE file, or its fatbin section is damaged."""
 
 
 def read_kernels(libraries: Iterable[Path]) -> Kernels:

@@ -137,6 +137,7 @@ class Undeclared(Entry, frozen=True):
     accelerator: Accelerator | None = None
     cuda: str | None = None  # a major version, or a full one
     platforms: tuple[str, ...] = ()
+    breaks: bool = False  # without it the framework does not import, or computes wrongly
 
 
 class SystemNeed(Entry, frozen=True):

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from gpuready._model.finding import Finding, errors_in
+from gpuready._model.software import Software
 
 OperatingSystem = Literal["linux", "windows", "wsl", "macos"]
 CPU_ARCH_NAMES = {"amd64": "x86_64", "x64": "x86_64", "arm64": "aarch64"}
@@ -90,6 +91,8 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     unknown: dict[str, str] = {}
     reports: tuple[str, ...] = ()  # The kinds of pasted report that it was read from, if any.
+    software: Software | None = None
+    variables: dict[str, str] = {}  # Those that steer the loader, the driver and nvcc.
 
     @property
     def ok(self) -> bool:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from gpuready._binaries.fatbin import UnreadableBinaryError, read_kernels
+from gpuready._binaries.errors import UnreadableBinaryError
+from gpuready._binaries.fatbin import read_kernels
 from gpuready._binaries.version_file import stated_versions
 from gpuready._catalog.load import builds
 from gpuready._catalog.schema import CatalogBuild, Framework

@@ -1,0 +1,1 @@
+"""Findings from a snapshot. No I/O but the catalog."""

@@ -1,0 +1,1 @@
+"""An environment's packages and builds, read from their files without importing them."""

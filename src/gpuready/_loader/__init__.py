@@ -1,0 +1,1 @@
+"""The dynamic loader's search, worked out without loading anything."""

@@ -1,0 +1,138 @@
+"""The frameworks in one environment, as read from their files. Part of a snapshot.
+
+A shared snapshot has names masked inside its paths, so paths are for showing and comparing only.
+"""
+
+from typing import Literal
+
+import msgspec
+
+from gpuready._model.kernels import Kernels
+
+# What fails without a library: the import, all GPU work, some operations, or nothing.
+Need = Literal["import", "gpu", "feature", "optional"]
+# The step of the loader's search that supplied a file. `path` means that there was no search.
+Through = Literal[
+    "path", "loaded", "LD_PRELOAD", "RPATH", "LD_LIBRARY_PATH", "RUNPATH", "ld.so.cache", "default"
+]
+
+
+class Fact(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Snapshots hold hundreds of these, so JSON leaves their defaults out."""
+
+
+class Copy(Fact, frozen=True):
+    """One file that has a library's name. `package` is the installed one that owns it."""
+
+    path: str
+    through: Through
+    version: str | None = None
+    package: str | None = None
+
+
+class Lookup(Fact, frozen=True):
+    """`by` asks the loader for `name`, and gets `found`.
+
+    Where the file was already loaded, `found.through` tells how it came the first time.
+    """
+
+    name: str
+    by: str
+    found: Copy | None = None
+    shadowed: tuple[Copy, ...] = ()  # other files that the search would have come to
+    searched: tuple[str, ...] = ()  # folders, where nothing was found
+    skipped: tuple[str, ...] = ()  # "PATH: why", for files that the search passed over
+    defect: str | None = None  # why `found` cannot be loaded, to follow its name: "is empty"
+    lacks_versions: tuple[str, ...] = ()  # symbol versions, such as GLIBCXX_3.4.30
+    lacks_symbols: tuple[str, ...] = ()
+    need: Need = "import"
+    purpose: str | None = None  # for a `feature`, the operations: "convolutions"
+    library: str | None = None  # its key in the catalog of NVIDIA's libraries
+    at_least: str | None = None  # the oldest version that the framework accepts
+    elsewhere: tuple[Copy, ...] = ()  # copies in the environment that no search comes to
+    advice: str | None = None  # the framework's own way to use those
+
+    @property
+    def failed(self) -> bool:
+        return not self.found or bool(self.defect or self.lacks_versions or self.lacks_symbols)
+
+
+class Unmet(Fact, frozen=True):
+    """A requirement that the environment does not meet. Only an undeclared one has a `reason`."""
+
+    name: str
+    bounds: str
+    installed: str | None = None
+    reason: str | None = None
+    breaks: bool = False
+
+
+class Package(Fact, frozen=True):
+    """An installed distribution that a framework consists of, loads or is extended by."""
+
+    name: str
+    version: str
+    installer: str | None = None
+    unmet: tuple[Unmet, ...] = ()
+    pins: dict[str, str] = {}  # its bounds on NVIDIA's wheels, extras included
+    files: int | None = None  # in its RECORD, if it has one
+    missing: tuple[str, ...] = ()  # the first few, libraries before the rest
+    missing_count: int = 0
+    gutted: bool = False  # its top __init__.py is among the missing
+    altered: tuple[str, ...] = ()  # libraries whose size is not the recorded one
+    unreadable: tuple[str, ...] = ()  # folders
+    overlaps: dict[str, int] = {}  # other packages that claim its files, and how many
+
+
+class Tool(Fact, frozen=True):
+    """A part of the CUDA toolkit that a framework uses as it runs."""
+
+    name: str
+    purpose: str
+    need: Need
+    path: str | None = None
+    wheel: str | None = None
+
+
+class Code(Fact, frozen=True, kw_only=True):
+    """Compiled code. `kernels` is None where `unchecked` says why they could not be read."""
+
+    title: str
+    version: str
+    cuda: str | None = None
+    rocm: str | None = None
+    kernels: Kernels | None = None
+    kernel_files: tuple[str, ...] = ()
+    lookups: tuple[Lookup, ...] = ()
+    unchecked: dict[str, str] = {}  # by check: "kernels", "libraries"
+
+    @property
+    def subject(self) -> str:
+        return f"{self.title} {self.version}"
+
+
+class Extension(Code, frozen=True, kw_only=True):
+    """A package with binaries that were built against a framework. `title` is its distribution."""
+
+    known: bool = False  # the catalog says which of its libraries are really loaded
+
+
+class InstalledBuild(Code, frozen=True, kw_only=True):
+    framework: str
+    distributions: tuple[str, ...]
+    accelerator: Literal["cuda", "rocm", "metal", "cpu"] | None = None
+    cudnn: str | None = None
+    root: str | None = None  # the search path's entry that it is imported from
+    hidden_by: str | None = None  # a file or folder of its name that is imported in its place
+    avx: bool = False
+    gpu_by_default: bool = False  # its usual package is a GPU build, also for those with no GPU
+    variables: dict[str, str] = {}  # that the environment sets just before the import
+    extensions: tuple[Extension, ...] = ()
+    tools: tuple[Tool, ...] = ()
+
+
+class Software(Fact, frozen=True):
+    builds: tuple[InstalledBuild, ...] = ()
+    packages: tuple[Package, ...] = ()
+    cpu_accepted: bool = False
+    pip: tuple[str, ...] = ()  # the words that run pip or uv on this environment
