@@ -1,9 +1,14 @@
 """The real command and the real loader, against the mock driver."""
 
+import json
 import os
+import subprocess
+import sys
 
 import pytest
 from support.command import gpuready
+
+from gpuready._probe.nvidia_answers import asking_driver
 
 TWO = "NVIDIA GeForce GTX 1080 Ti=6.1;NVIDIA GeForce RTX 4090=8.9"
 
@@ -123,3 +128,28 @@ def test_nvidia_smi_reports_a_broken_driver(tmp_path):
 def test_a_colab_runtime_without_a_gpu_stops_the_plan():
     result = gpuready("plan", "paddle", "--json", COLAB_RELEASE_TAG="release")
     assert (result.status, result.causes[0]) == (1, "no-gpu")
+
+
+PYNVML = """
+import json, pynvml as n
+n.nvmlInit()
+handles = map(n.nvmlDeviceGetHandleByIndex, range(n.nvmlDeviceGetCount()))
+devices = [
+    [n.nvmlDeviceGetName(h), n.nvmlDeviceGetUUID(h),
+     "%d.%d" % n.nvmlDeviceGetCudaComputeCapability(h), n.nvmlDeviceGetMemoryInfo(h).total]
+    for h in handles
+]
+print(json.dumps([n.nvmlSystemGetDriverVersion(), n.nvmlSystemGetCudaDriverVersion(), devices]))
+"""
+
+
+def test_nvml_is_read_as_nvidias_own_binding_reads_it(driver, monkeypatch):
+    for name, value in driver(TWO + ";Quadro \"é\" \\ 'x'=7.5").items():
+        monkeypatch.setenv(name, str(value))
+    with asking_driver() as answers:
+        expected = json.loads(subprocess.check_output([sys.executable, "-c", PYNVML]))
+        nvml, libcuda = answers()
+    devices = [[each.name, each.uuid, each.capability, each.memory] for each in nvml.devices]
+    assert [nvml.version, nvml.cuda, devices] == expected
+    assert libcuda.devices == nvml.devices
+    assert libcuda.library == f"{os.environ['LD_LIBRARY_PATH']}/libcuda.so.1"

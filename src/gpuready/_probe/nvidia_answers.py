@@ -1,10 +1,13 @@
 """What NVML, libcuda and nvidia-smi each say, in one shape."""
 
+import ast
 import csv
 import os
 import re
 import shutil
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 
@@ -44,6 +47,8 @@ class Answer(msgspec.Struct, frozen=True):
     version: str | None = None
     cuda: int | None = None
     devices: tuple[Device, ...] = ()
+    library: str | None = None  # the file that was loaded
+    refusal: str | None = None  # the loader's words, where it is absent
 
     @property
     def works(self) -> bool:
@@ -52,20 +57,29 @@ class Answer(msgspec.Struct, frozen=True):
 
 def ask_driver() -> tuple[Answer, Answer]:
     """The management view (NVML, else nvidia-smi) and the compute view (libcuda)."""
+    with asking_driver() as answers:
+        return answers()
+
+
+@contextmanager
+def asking_driver() -> Iterator[Callable[[], tuple[Answer, Answer]]]:
+    """Starts asking at once, and yields the call that waits for `ask_driver`'s result."""
     timeout = _timeout()
     # We apply the mask ourselves, so that masked GPUs are still seen and named.
     env = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
-    with (
-        Child([sys.executable, agent("ask_nvml")], env=env) as nvml,
-        Child([sys.executable, "-S", agent("ask_libcuda")], env=env) as libcuda,
-    ):
-        management = _answer("NVML", nvml.wait(timeout))
-        compute = _answer("libcuda", libcuda.wait(timeout))
-    if management.absent:
-        management = _ask_smi(timeout)
-    elif management.error is not None and (smi := _ask_smi(timeout)).works:
-        management = smi
-    return management, compute
+    script = (sys.executable, "-S", agent("ask_driver"))
+    with Child([*script, "NVML"], env=env) as nvml, Child([*script, "libcuda"], env=env) as libcuda:
+
+        def answers() -> tuple[Answer, Answer]:
+            management = _answer("NVML", nvml.wait(timeout))
+            compute = _answer("libcuda", libcuda.wait(timeout))
+            if management.absent or management.error is not None:
+                smi = _ask_smi(timeout)
+                if smi.works or (management.absent and not smi.absent):
+                    management = smi
+            return management, compute
+
+        yield answers
 
 
 def _timeout() -> float:
@@ -76,9 +90,12 @@ def _timeout() -> float:
 
 
 def _answer(source: str, outcome: Outcome) -> Answer:
-    if not (replies := outcome.replies):
-        return Answer(source, failure=": ".join((outcome.ending, *outcome.last_lines(1))))
-    return msgspec.convert({"source": source, **replies[-1]}, Answer)
+    facts: dict[str, object] = {"source": source}
+    for reply in re.findall(r"^@driver (\{.*\})\r?$", outcome.stdout, re.MULTILINE):
+        facts.update(ast.literal_eval(reply))
+    if "finished" not in facts:
+        facts["failure"] = ": ".join((outcome.ending, *outcome.last_lines(1)))
+    return msgspec.convert(facts, Answer)
 
 
 def _ask_smi(timeout: float) -> Answer:

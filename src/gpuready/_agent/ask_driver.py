@@ -1,0 +1,144 @@
+"""Asks `NVML` or `libcuda` for the driver and its GPUs, without making a context.
+
+Runs in a child, since a sick driver hangs its caller. Every command waits for it, so it imports
+only ctypes: json, typing or uuid would each nearly double its time, and pynvml treble it.
+Each reply is a Python literal, and adds to the ones before.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# CUdevice_attribute, from cuda.h
+INTEGRATED, CAPABILITY_MAJOR, CAPABILITY_MINOR = 18, 75, 76
+NVML_FUNCTION_NOT_FOUND = 13
+
+
+def reply(**facts: object) -> None:
+    os.write(1, f"\n@driver {facts!a}\n".encode())
+
+
+def status(library: ctypes.CDLL, function: str, *arguments: object) -> int:
+    call = getattr(library, function, None)
+    return int(call(*arguments)) if call else NVML_FUNCTION_NOT_FOUND
+
+
+def fill(library: ctypes.CDLL, function: str, result: Any, *after: int, of: Any = None) -> Any:
+    """The filled-in result, or None where this driver lacks the call or this card the field."""
+    before = () if of is None else (of,)
+    return None if status(library, function, *before, ctypes.byref(result), *after) else result
+
+
+def integer(library: ctypes.CDLL, function: str, *after: int) -> int | None:
+    result = fill(library, function, ctypes.c_int(), *after)
+    return None if result is None else int(result.value)
+
+
+def text(library: ctypes.CDLL, function: str, *after: int, of: Any = None) -> str | None:
+    result = fill(library, function, ctypes.create_string_buffer(256), 256, *after, of=of)
+    return None if result is None else str(result.value.decode(errors="replace"))
+
+
+def nvml_device(nvml: ctypes.CDLL, index: int) -> dict[str, Any]:
+    handle, major, minor = ctypes.c_void_p(), ctypes.c_int(), ctypes.c_int()
+    if error := status(nvml, "nvmlDeviceGetHandleByIndex_v2", index, ctypes.byref(handle)):
+        return {"error": error}
+    capability = ctypes.byref(major), ctypes.byref(minor)
+    unknown = status(nvml, "nvmlDeviceGetCudaComputeCapability", handle, *capability)
+    # nvmlMemory_t: total, free, used
+    memory = fill(nvml, "nvmlDeviceGetMemoryInfo", (ctypes.c_ulonglong * 3)(), of=handle)
+    return {
+        "name": text(nvml, "nvmlDeviceGetName", of=handle),
+        "uuid": text(nvml, "nvmlDeviceGetUUID", of=handle),
+        "capability": None if unknown else f"{major.value}.{minor.value}",
+        "memory": memory and memory[0],
+    }
+
+
+def ask_nvml(nvml: ctypes.CDLL) -> None:
+    count = ctypes.c_uint()
+    error = status(nvml, "nvmlInit_v2")
+    if error := error or status(nvml, "nvmlDeviceGetCount_v2", ctypes.byref(count)):
+        return reply(error=error)
+    return reply(
+        version=text(nvml, "nvmlSystemGetDriverVersion"),
+        cuda=integer(nvml, "nvmlSystemGetCudaDriverVersion"),
+        devices=[nvml_device(nvml, index) for index in range(count.value)],
+    )
+
+
+def cuda_device(cuda: ctypes.CDLL, ordinal: int) -> dict[str, Any]:
+    device = integer(cuda, "cuDeviceGet", ordinal)
+    device = ordinal if device is None else device
+    identity = fill(cuda, "cuDeviceGetUuid", ctypes.create_string_buffer(16), device)
+    groups = ((0, 4), (4, 6), (6, 8), (8, 10), (10, 16))
+    memory = fill(cuda, "cuDeviceTotalMem_v2", ctypes.c_size_t(), device)
+    major, minor, integrated = (
+        integer(cuda, "cuDeviceGetAttribute", attribute, device)
+        for attribute in (CAPABILITY_MAJOR, CAPABILITY_MINOR, INTEGRATED)
+    )
+    return {
+        "name": text(cuda, "cuDeviceGetName", device),
+        "uuid": identity and "-".join(["GPU", *(identity.raw[a:b].hex() for a, b in groups)]),
+        "capability": f"{major}.{minor}" if major else None,
+        "memory": memory.value if memory else None,
+        "integrated": integrated == 1,
+    }
+
+
+def ask_libcuda(cuda: ctypes.CDLL) -> None:
+    if error := cuda.cuInit(0):
+        return reply(error=error)
+    count = integer(cuda, "cuDeviceGetCount") or 0
+    return reply(
+        cuda=integer(cuda, "cuDriverGetVersion"),
+        devices=[cuda_device(cuda, ordinal) for ordinal in range(count)],
+    )
+
+
+def names_of(source: str) -> list[str]:
+    if sys.platform != "win32":
+        return ["libnvidia-ml.so.1" if source == "NVML" else "libcuda.so.1"]
+    if source != "NVML":
+        return ["nvcuda.dll"]
+    # Where DCH drivers put it, then older ones.
+    return [
+        os.path.join(os.getenv("WINDIR", "C:/Windows"), "System32/nvml.dll"),
+        os.path.join(
+            os.getenv("PROGRAMFILES", "C:/Program Files"), "NVIDIA Corporation/NVSMI/nvml.dll"
+        ),
+    ]
+
+
+def file_of(function: Any) -> str | None:
+    """The path as the loader found it. /proc/self/maps would resolve links, and lose the folder."""
+    if sys.platform == "win32":
+        return None
+    info = (ctypes.c_char_p * 4)()  # Dl_info, whose first field is the file
+    found = ctypes.CDLL(None).dladdr(function, info)
+    return info[0].decode(errors="replace") if found and info[0] else None
+
+
+def ask(source: str) -> None:
+    refusal = ""
+    for name in names_of(source):
+        try:
+            library = ctypes.CDLL(name)
+            entry = library["nvmlInit_v2" if source == "NVML" else "cuInit"]
+        except (OSError, AttributeError, UnicodeError) as error:
+            refusal = str(error)
+        else:
+            reply(library=file_of(entry))  # first, since the next call may never return
+            return ask_nvml(library) if source == "NVML" else ask_libcuda(library)
+    return reply(absent=True, refusal=refusal)
+
+
+ask(sys.argv[1])
+reply(finished=True)
+os._exit(0)  # a sick driver can hang in its exit handlers too
