@@ -1,0 +1,143 @@
+"""An ELF file's header and segments, and bounded reads from it.
+
+Nothing is mapped: mapped pages count as our memory, and a file that shrinks would kill us.
+"""
+
+import os
+import stat
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import BinaryIO, NamedTuple
+
+from gpuready._binaries.errors import UnreadableBinaryError
+
+ET_EXEC, ET_DYN = 2, 3
+PT_LOAD, PT_DYNAMIC, PT_INTERP = 1, 2, 3
+
+_MAGIC = b"\x7fELF"
+_LONGEST_HEADER = 64
+# A damaged file can claim any size. Real tables are far smaller, or are read in pieces.
+_LONGEST_READ = 16 << 20
+_LONGEST_STRING = 1 << 20
+_MOST_BYTES = 256 << 20
+_PIECE = 1 << 14  # entries
+
+
+class Header(NamedTuple):
+    ident: bytes
+    kind: int
+    machine: int
+    version: int
+    segments_at: int
+    sections_at: int
+    segment_size: int
+    segment_count: int
+    section_size: int
+    section_count: int
+    section_names: int
+
+    @property
+    def bits(self) -> int:
+        return 32 * self.ident[4]
+
+    @property
+    def order(self) -> str:
+        """As `struct` writes it."""
+        return ">" if self.ident[5] == 2 else "<"
+
+
+class Segment(NamedTuple):
+    kind: int
+    offset: int
+    address: int
+    size: int  # in the file
+
+
+class ElfFile:
+    """Errors are worded to follow the file's name: "is empty"."""
+
+    def __init__(self, file: BinaryIO, size: int) -> None:
+        self._file = file
+        self._allowance = _MOST_BYTES
+        self.size = size
+        start = self.read(0, min(size, _LONGEST_HEADER))
+        if not start:
+            raise UnreadableBinaryError("is empty")
+        if not _MAGIC.startswith(start[:4]):
+            raise UnreadableBinaryError("is not an ELF file")
+        if len(start) < _LONGEST_HEADER:
+            raise UnreadableBinaryError("is cut short")
+        self.wide = start[4] == 2
+        self._order = ">" if start[5] == 2 else "<"
+        layout = self.layout("16sHHI4xII6xHHHHH", "16sHHI8xQQ6xHHHHH")
+        self.header = Header(*layout.unpack_from(start))
+
+    def layout(self, narrow: str, wide: str | None = None) -> struct.Struct:
+        """Of a record, given its fields in 32-bit files and, if they differ, in 64-bit ones."""
+        return struct.Struct(self._order + (wide if wide and self.wide else narrow))
+
+    def read(self, offset: int, size: int) -> bytes:
+        self._allowance -= size
+        if offset + size > self.size:
+            raise UnreadableBinaryError("is cut short")
+        if offset < 0 or not 0 <= size <= _LONGEST_READ or self._allowance < 0:
+            raise UnreadableBinaryError("is damaged: a table is of an absurd size")
+        self._file.seek(offset)
+        data = self._file.read(size)
+        if len(data) < size:
+            raise UnreadableBinaryError("is cut short")
+        return data
+
+    def record(self, layout: struct.Struct, offset: int) -> tuple[int, ...]:
+        return layout.unpack(self.read(offset, layout.size))
+
+    def records(self, layout: struct.Struct, offset: int, count: int) -> Iterator[tuple[int, ...]]:
+        for first in range(0, count, _PIECE):
+            size = min(_PIECE, count - first) * layout.size
+            yield from layout.iter_unpack(self.read(offset + first * layout.size, size))
+
+    def string(self, offset: int) -> bytes:
+        size = 128
+        while size <= _LONGEST_STRING and offset < self.size:
+            text, end, _ = self.read(offset, min(size, self.size - offset)).partition(b"\0")
+            if end:
+                return text
+            size *= 4
+        raise UnreadableBinaryError("is damaged: a name has no end")
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        header, layout = self.header, self.layout("III4xI12x", "I4xQQ8xQ16x")
+        if header.segment_count and header.segment_size != layout.size:
+            raise UnreadableBinaryError("is damaged: its program headers are of the wrong size")
+        records = self.records(layout, header.segments_at, header.segment_count)
+        return [Segment(*record) for record in records]
+
+    def find_offset(self, address: int) -> int | None:
+        """Where the bytes that are loaded at `address` lie in the file."""
+        for segment in reversed(self.segments):  # a later one is mapped over an earlier one
+            if segment.kind == PT_LOAD and 0 <= address - segment.address < segment.size:
+                return segment.offset + address - segment.address
+        return None
+
+    def offset_of(self, table: int) -> int:
+        if (offset := self.find_offset(table)) is None:
+            raise UnreadableBinaryError("is damaged: a table lies outside what is loaded")
+        return offset
+
+
+@contextmanager
+def open_elf(path: str) -> Iterator[ElfFile]:
+    if "\0" in path:
+        raise UnreadableBinaryError("cannot be read: its name holds a NUL")
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):  # opening a pipe could block for ever
+            folder = stat.S_ISDIR(status.st_mode)
+            raise UnreadableBinaryError("is a folder" if folder else "is not a regular file")
+        with open(path, "rb") as file:
+            yield ElfFile(file, status.st_size)
+    except OSError as error:
+        raise UnreadableBinaryError(f"cannot be read: {error.strerror}") from error
