@@ -5,7 +5,8 @@ from pathlib import Path
 
 from gpuready._binaries.elf_dynamic import read_dynamic
 from gpuready._binaries.elf_file import open_elf
-from gpuready._binaries.elf_symbols import Reference, SymbolTable
+from gpuready._binaries.elf_hash import Reference
+from gpuready._binaries.elf_symbols import SymbolTable
 from gpuready._binaries.errors import UnreadableBinaryError
 
 _NOT_IN_FILE = 8  # SHT_NOBITS

@@ -37,7 +37,7 @@ class Dynamic(NamedTuple):
     # Both by the index that the file's symbols refer to them with.
     version_needs: dict[int, VersionNeed]
     version_definitions: dict[int, str]
-    has_versions: bool  # also where it defines none but its own name
+    versions: frozenset[str]  # those it defines, and its own name if it has a list of them
     tags: dict[int, int]
 
     @property
@@ -72,6 +72,7 @@ def read_dynamic(file: ElfFile) -> Dynamic:
     interpreter = next(
         (each for each in file.segments if each.kind == PT_INTERP and each.size), None
     )
+    defined = list(_defined(file, tags[_VERDEF], names)) if _VERDEF in tags else []
     return Dynamic(
         interpreter=os.fsdecode(file.string(interpreter.offset)) if interpreter else None,
         soname=names.at(tags[_SONAME]) if _SONAME in tags else None,
@@ -84,8 +85,8 @@ def read_dynamic(file: ElfFile) -> Dynamic:
         rpath=names.at(tags[_RPATH]) if _RPATH in tags else None,
         runpath=names.at(tags[_RUNPATH]) if _RUNPATH in tags else None,
         version_needs=dict(_needs(file, tags[_VERNEED], names)) if _VERNEED in tags else {},
-        version_definitions=dict(_defined(file, tags[_VERDEF], names)) if _VERDEF in tags else {},
-        has_versions=_VERDEF in tags,
+        version_definitions={index: name for index, name in defined if index},
+        versions=frozenset(name for _, name in defined),
         tags=tags,
     )
 
@@ -137,5 +138,5 @@ def _needs(file: ElfFile, address: int, names: _Names) -> Iterator[tuple[int, Ve
 def _defined(file: ElfFile, address: int, names: _Names) -> Iterator[tuple[int, str]]:
     word, layout = file.layout("I"), file.layout("2xHH6xII")
     for offset, flags, index, first in _linked(file, layout, file.offset_of(address)):
-        if not flags & _VERSION_BASE:
-            yield index & VERSION_INDEX, names.at(file.record(word, offset + first)[0])
+        name = names.at(file.record(word, offset + first)[0])
+        yield 0 if flags & _VERSION_BASE else index & VERSION_INDEX, name

@@ -14,7 +14,7 @@ from typing import BinaryIO, NamedTuple
 from gpuready._binaries.errors import UnreadableBinaryError
 
 ET_EXEC, ET_DYN = 2, 3
-PT_LOAD, PT_DYNAMIC, PT_INTERP = 1, 2, 3
+PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_GNU_STACK = 1, 2, 3, 0x6474E551
 
 _MAGIC = b"\x7fELF"
 _LONGEST_HEADER = 64
@@ -53,6 +53,7 @@ class Segment(NamedTuple):
     offset: int
     address: int
     size: int  # in the file
+    flags: int
 
 
 class ElfFile:
@@ -109,10 +110,12 @@ class ElfFile:
 
     @cached_property
     def segments(self) -> list[Segment]:
-        header, layout = self.header, self.layout("III4xI12x", "I4xQQ8xQ16x")
+        header, layout = self.header, self.layout("III4xI4xI4x", "IIQQ8xQ16x")
         if header.segment_count and header.segment_size != layout.size:
             raise UnreadableBinaryError("is damaged: its program headers are of the wrong size")
         records = self.records(layout, header.segments_at, header.segment_count)
+        if self.wide:
+            return [Segment(kind, at, to, size, flags) for kind, flags, at, to, size in records]
         return [Segment(*record) for record in records]
 
     def find_offset(self, address: int) -> int | None:
@@ -137,7 +140,7 @@ def open_elf(path: str) -> Iterator[ElfFile]:
         if not stat.S_ISREG(status.st_mode):  # opening a pipe could block for ever
             folder = stat.S_ISDIR(status.st_mode)
             raise UnreadableBinaryError("is a folder" if folder else "is not a regular file")
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             yield ElfFile(file, status.st_size)
     except OSError as error:
         raise UnreadableBinaryError(f"cannot be read: {error.strerror}") from error

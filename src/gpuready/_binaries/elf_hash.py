@@ -1,6 +1,7 @@
 """The two kinds of hash table in which an ELF file lists the symbols that it defines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from gpuready._binaries.elf_file import ElfFile
 from gpuready._binaries.errors import UnreadableBinaryError
@@ -8,7 +9,21 @@ from gpuready._binaries.errors import UnreadableBinaryError
 _WORD = 0xFFFFFFFF
 _DIGITS = 512  # Python can be set to refuse numbers of over 640
 # Real chains have a handful of links. A damaged table could make each look-up walk the file.
-_MOST_STEPS = 1 << 22
+_MOST_STEPS = 1 << 20
+_MOST_FILTER_WORDS = 1 << 19
+
+
+class Reference(NamedTuple):
+    """A symbol that has to be found. The linker saw its `version` in `library`."""
+
+    name: bytes
+    hash: int
+    version: str | None = None
+    library: str | None = None
+
+    @classmethod
+    def to(cls, name: bytes, version: str | None = None, library: str | None = None) -> "Reference":
+        return cls(name, gnu_hash(name), version, library)
 
 
 def gnu_hash(name: bytes) -> int:
@@ -43,24 +58,30 @@ class _HashTable:
 class GnuHashTable(_HashTable):
     def __init__(self, file: ElfFile, offset: int) -> None:
         super().__init__(file)
-        self._count, first, self._words, self._shift = file.record(file.layout("IIII"), offset)
-        if not self._words or self._shift > 63:
+        self._count, self.unhashed, words, self._shift = file.record(file.layout("IIII"), offset)
+        if not 0 < words <= _MOST_FILTER_WORDS:
             raise UnreadableBinaryError("is damaged: its hash table has no filter")
-        self._mask = file.layout("I", "Q")
-        self._bits = 8 * self._mask.size
-        self._filter = file.read(offset + 16, self._words * self._mask.size)
-        self._buckets = offset + 16 + len(self._filter)
-        self._chains = self._buckets + 4 * (self._count - first)
+        self._filter = file.layout(f"{words}I", f"{words}Q")
+        self._filter_at = offset + 16
+        self._buckets = self._filter_at + self._filter.size
+        self._chains = self._buckets + 4 * (self._count - self.unhashed)
 
-    def candidates(self, name: bytes, hash: int) -> Iterator[int]:
-        bits = self._bits
-        (word,) = self._mask.unpack_from(self._filter, (hash // bits & self._words - 1) * bits // 8)
-        if not (self._count and word >> hash % bits & word >> (hash >> self._shift) % bits & 1):
-            return
-        index = self._follow(self._buckets, hash % self._count)
+    def sift(self, references: Iterable[Reference]) -> Iterable[Reference]:
+        """Drops most of those that are not here, by the table's Bloom filter."""
+        words = self._file.record(self._filter, self._filter_at)
+        bits, last, shift = 64 if self._file.wide else 32, len(words) - 1, self._shift
+        return [
+            each
+            for each in references
+            if (word := words[(hash := each.hash) // bits & last]) >> hash % bits & 1
+            and word >> (hash >> shift) % bits & 1
+        ]
+
+    def candidates(self, reference: Reference) -> Iterator[int]:
+        index = self._follow(self._buckets, reference.hash % self._count) if self._count else 0
         while index:
             link = self._follow(self._chains, index)
-            if link | 1 == hash | 1:
+            if link | 1 == reference.hash | 1:
                 yield index
             index = 0 if link & 1 else index + 1
 
@@ -68,12 +89,18 @@ class GnuHashTable(_HashTable):
 class SysvHashTable(_HashTable):
     def __init__(self, file: ElfFile, offset: int) -> None:
         super().__init__(file)
-        (self._count,) = file.record(self._word, offset)
+        # Undefined symbols may be anywhere among the others.
+        self._count, self.unhashed = file.record(file.layout("II"), offset)
         self._buckets = offset + 8
         self._chains = self._buckets + 4 * self._count
 
-    def candidates(self, name: bytes, hash: int) -> Iterator[int]:
-        index = self._follow(self._buckets, sysv_hash(name) % self._count) if self._count else 0
+    def sift(self, references: Iterable[Reference]) -> Iterable[Reference]:
+        return references
+
+    def candidates(self, reference: Reference) -> Iterator[int]:
+        if not self._count:
+            return
+        index = self._follow(self._buckets, sysv_hash(reference.name) % self._count)
         while index:
             yield index
             index = self._follow(self._chains, index)

@@ -1,39 +1,23 @@
 """The symbols that an ELF file asks for, and the look-up of those it defines."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from gpuready._binaries.elf_dynamic import DT_STRTAB, VERSION_INDEX, Dynamic
 from gpuready._binaries.elf_file import ElfFile
-from gpuready._binaries.elf_hash import GnuHashTable, SysvHashTable, gnu_hash
+from gpuready._binaries.elf_hash import GnuHashTable, Reference, SysvHashTable
+from gpuready._binaries.elf_relocations import MOST_SYMBOLS, relocated_symbols
 from gpuready._binaries.errors import UnreadableBinaryError
 
-_PLTRELSZ, _HASH, _SYMTAB, _RELA, _RELASZ, _REL, _RELSZ = 2, 4, 6, 7, 8, 17, 18
-_PLTREL, _JMPREL = 20, 23
-_GNU_HASH, _VERSYM, _RELACOUNT, _RELCOUNT = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFF9, 0x6FFFFFFA
+_HASH, _SYMTAB, _GNU_HASH, _VERSYM = 4, 6, 0x6FFFFEF5, 0x6FFFFFF0
 _GLOBAL, _WEAK, _UNIQUE = 1, 2, 10
 _TLS = 6
 _CODE_AND_DATA = (0, 1, 2, 5, _TLS, 10)
 _VISIBLE = (0, 3)
 _ABSOLUTE = 0xFFF1
 _OLDEST_VERSION = 2
-_MOST_RELOCATIONS = 1 << 22
-_MOST_SYMBOLS = 1 << 21
 _MOST_TEXT = 16 << 20
-
-
-class Reference(NamedTuple):
-    """A symbol that has to be found. The linker saw its `version` in `library`."""
-
-    name: bytes
-    hash: int
-    version: str | None = None
-    library: str | None = None
-
-    @classmethod
-    def to(cls, name: bytes, version: str | None = None, library: str | None = None) -> "Reference":
-        return cls(name, gnu_hash(name), version, library)
 
 
 class Definition(NamedTuple):
@@ -53,21 +37,20 @@ class SymbolTable:
         self._versions = file.offset_of(self._tags[_VERSYM]) if _VERSYM in self._tags else None
         self._layout, self._half = file.layout("IIIBBH", "IBBHQQ"), file.layout("H")
 
-    def references(self, *, lazily: bool = False) -> list[Reference]:
-        """The undefined symbols that are not weak; `lazily`, without those that are only called.
-
-        The loader looks for no symbol but those that a relocation uses, and linkers leave others.
-        """
-        used = self._relocated(lazily)
-        if max(used, default=0) > _MOST_SYMBOLS:
-            raise UnreadableBinaryError("is damaged: a relocation names no symbol")
-        layout = self._file.layout("I8xBxH", "IBxH16x")
-        symbols = self._file.records(layout, self._symbols, max(used, default=-1) + 1)
-        undefined = [
+    def references(self, among: Collection[int] | None = None) -> list[Reference]:
+        """The undefined symbols that are not weak: all, or those `among` these indexes."""
+        # Linkers put them before the hashed ones, but state no number where none is hashed.
+        count = self._table.unhashed if self._table else 0
+        if among is not None or count <= 1:
+            count = max(self.relocated() if among is None else among, default=0) + 1
+        if count > MOST_SYMBOLS:
+            raise UnreadableBinaryError("is damaged: a table is of an absurd size")
+        symbols = self._file.records(self._file.layout("I8xBxH", "IBxH16x"), self._symbols, count)
+        undefined = (
             (index, name)
             for index, (name, info, section) in enumerate(symbols)
-            if not section and info >> 4 == _GLOBAL and index in used
-        ]
+            if not section and info >> 4 == _GLOBAL and (among is None or index in among)
+        )
         references, allowance = [], _MOST_TEXT
         for index, offset in undefined:
             name = self._file.string(self._names + offset)
@@ -77,11 +60,18 @@ class SymbolTable:
             references.append(Reference.to(name, *((need.name, need.file) if need else ())))
         return references
 
+    def relocated(self, *, lazily: bool = False) -> set[int]:
+        return relocated_symbols(self._file, self._dynamic, lazily=lazily)
+
+    def satisfied(self, references: Iterable[Reference]) -> list[Reference]:
+        likely = self._table.sift(references) if self._table else ()
+        return [reference for reference in likely if self._satisfies(reference)]
+
     def definitions(self, reference: Reference) -> Iterator[Definition]:
         """Of that name, in any version."""
         if not self._table:
             return
-        for index in self._table.candidates(reference.name, reference.hash):
+        for index in self._table.candidates(reference):
             fields = self._file.record(self._layout, self._symbols + index * self._layout.size)
             if self._file.wide:
                 name, info, other, section, address, size = fields
@@ -98,7 +88,7 @@ class SymbolTable:
                 version = self._version_of(index)
                 yield Definition(address, size, version & VERSION_INDEX, version > VERSION_INDEX)
 
-    def satisfies(self, reference: Reference) -> bool:
+    def _satisfies(self, reference: Reference) -> bool:
         """By the rules of glibc's `check_match`."""
         defaults = 0
         for found in self.definitions(reference):
@@ -127,26 +117,3 @@ class SymbolTable:
         if self._versions is None:
             return 1
         return self._file.record(self._half, self._versions + 2 * index)[0]
-
-    def _relocated(self, lazily: bool) -> set[int]:
-        file, tags = self._file, self._tags
-        layouts = {_REL: file.layout("4xI", "8xQ"), _RELA: file.layout("4xI4x", "8xQ8x")}
-        # Where each table starts, its size, its format, and how many of its first use no symbol.
-        tables = [
-            (_RELA, _RELASZ, _RELA, tags.get(_RELACOUNT, 0)),
-            (_REL, _RELSZ, _REL, tags.get(_RELCOUNT, 0)),
-        ]
-        if not lazily or self._dynamic.binds_now:
-            tables.append((_JMPREL, _PLTRELSZ, _REL if tags.get(_PLTREL) == _REL else _RELA, 0))
-        used: set[int] = set()
-        shift = 32 if file.wide else 8
-        for start, size, kind, relative in tables:
-            layout = layouts[kind]
-            count = tags.get(size, 0) // layout.size - relative
-            if count > _MOST_RELOCATIONS:
-                raise UnreadableBinaryError("is damaged: a table is of an absurd size")
-            if start in tags and count > 0:
-                offset = file.offset_of(tags[start]) + relative * layout.size
-                entries = file.records(layout, offset, count)
-                used |= {min(info >> shift, _MOST_SYMBOLS + 1) for (info,) in entries}
-        return used
