@@ -98,6 +98,8 @@ def test_toolkits_and_libraries_already_there(tmp_path):
     (tmp_path / "usr/local/cuda").symlink_to("cuda-11.8")
     (toolkit / "lib64/libcudnn.so").symlink_to("libcudnn.so.8")
 
-    assert find_toolkits(tmp_path, {}) == [Component("cuda", "11.8", str(toolkit))]
+    assert find_toolkits(tmp_path, {}) == [
+        Component("cuda", "11.8", str(toolkit), ("link",), aliases=(f"{tmp_path}/usr/local/cuda",))
+    ]
     libraries = find_libraries(tmp_path, {}, [str(toolkit)], None)
     assert [(x.name, x.version) for x in libraries] == [("cudnn", "8.9.7"), ("nccl", "2.18.3")]

@@ -65,12 +65,23 @@ class ReportedPython(Python, frozen=True, omit_defaults=True):
     packages: dict[str, str] = {}
 
 
-class Component(msgspec.Struct, frozen=True):
+class Component(msgspec.Struct, frozen=True, omit_defaults=True):
     """A toolkit, library or compiler that is already on the machine."""
 
     name: str
     version: str | None
     path: str
+    # What leads to it: variables, "link" (/usr/local/cuda), "other link" or "environment".
+    selected_by: tuple[str, ...] = ()
+    defect: str | None = None  # of a compiler or a toolkit's nvcc, to follow its name
+    aliases: tuple[str, ...] = ()  # links to a toolkit's folder
+    nvcc: str | None = None
+    host_compilers: tuple["Component", ...] = ()  # nvcc's own choice, then those of build tools
+    newest_compilers: dict[str, str] = {}  # that nvcc accepts, by name; none if it does not check
+    fitting_compiler: str | None = None  # an installed one, where nvcc refuses those above
+    installer: str | None = None
+    install: tuple[str, ...] = ()  # commands, for a compiler that is missing
+    removal: tuple[str, ...] = ()  # commands, for a toolkit that nothing leads to
 
 
 class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
