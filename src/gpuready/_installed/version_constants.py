@@ -47,7 +47,9 @@ _PAIR = re.compile(rb"\xc7\x07(.)\0\0\0.{0,4}\xc7\x06(.)\0\0\0", re.DOTALL)
 # What `cudaRuntimeGetVersion` calls: `if (!version) return 1; *version = N; return 0`.
 _RUNTIME = re.compile(rb"\x48\x85\xff(?:\xb8.\0\0\0)?\x74.\xc7\x07(..)\0\0", re.DOTALL)
 # cuDNN 9's front library formats its parts' names: `mov $MINOR,%r9d; mov $9,%r8d`, `push $PATCH`.
-_FRONT_MINOR = re.compile(rb"(?:\x41\xb9(.)\0\0\0|\x45\x31\xc9)\x41\xb8\x09\0\0\0", re.DOTALL)
+_FRONT_MINOR = re.compile(
+    rb"(?:\x41\xb9(.)\0\0\0|\x45\x31\xc9).{0,24}?\x41\xb8\x09\0\0\0", re.DOTALL
+)
 _FRONT_MARK = b"libcudnn_graph.so\0"
 _PUSH_BEFORE = re.compile(rb"\x6a(.)$", re.DOTALL)
 _PUSH_AFTER = re.compile(rb".{0,40}?\x6a(.)\xe8", re.DOTALL)
