@@ -1,102 +1,111 @@
-"""Which GPU architectures a library holds code for, from its fatbin headers alone."""
+"""Which GPU architectures a library holds code for, from its headers alone."""
 
-import mmap
-import struct
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
-from gpuready._binaries.errors import UnreadableBinaryError
+import msgspec
+
+from gpuready._binaries import cuda_fatbin, hip_bundle, kpack
+from gpuready._binaries.errors import OpaqueBinaryError, UnreadableBinaryError
+from gpuready._binaries.gpu_sections import gpu_sections
+from gpuready._binaries.region import open_region
 from gpuready._model.kernels import Kernels, capability_of
 
-_MAGIC = struct.pack("<I", 0xBA55ED50)
-_CONTAINER = struct.Struct("<6xHQ")  # header size, payload size
-_ENTRY = struct.Struct("<H2xIQ12xI8xQ")  # kind, header size, payload size, architecture, flags
-_PREFIXES = {1: "compute", 2: "sm"}
-_ARCHITECTURE_SPECIFIC = 0x100000
-_FAMILY_SPECIFIC = 0x200000
+Note = Callable[[str], object]
 
-# Builds carry a few optional kernels for GPUs that the bulk of their code does not serve.
+# Frameworks carry a few optional kernels for GPUs that the bulk of their code does not serve.
 _SHARE_OF_FULL_SUPPORT = 0.5
 
 
-def read_kernels(libraries: Iterable[Path]) -> Kernels:
-    """The architectures that these libraries, taken together, really support."""
-    return supported(sum(map(count_entries, libraries), Counter[str]()))
+def read_kernels(
+    libraries: Iterable[Path], *, extension: bool = False, note: Note = str
+) -> Kernels:
+    """The architectures that these libraries, taken together, really support.
+
+    An `extension` picks among its kernels by GPU, so for it every architecture counts. `note` is
+    told of each other file and folder that the answer depends on.
+    """
+    counts = Counter[str]()
+    for library in libraries:
+        counts += (own := count_entries(library, note=note))
+        if names := open_ended(own):
+            why = f"holds code for {names[0]}, whose GPUs gpuready cannot list"
+            raise OpaqueBinaryError(f"{library.name} {why}")
+    return present(counts) if extension else supported(counts)
 
 
-def supported(counts: Counter[str]) -> Kernels:
-    # Kernels written for one architecture alone come on top of its share, and set no scale.
-    general = [count for name, count in counts.items() if not name.endswith("a")]
-    least = max(general or counts.values(), default=0) * _SHARE_OF_FULL_SUPPORT
-    names = sorted((name for name in counts if counts[name] >= least), key=_by_generation)
+def count_entries(library: Path, *, note: Note = str) -> Counter[str]:
+    """Cubins, PTX files and AMD's code objects, by the architecture that they were built for."""
+    try:
+        return Counter(_names(str(library), note))
+    except UnreadableBinaryError as error:
+        raise type(error)(f"{library.name} {error}") from error
+
+
+def supported(counts: Mapping[str, int]) -> Kernels:
+    names = []
+    for group in _nvidia(counts), _amd(counts):
+        # Kernels written for one architecture alone come on top of its share, and set no scale.
+        general = [n for name, n in group.items() if name.startswith("gfx") or name[-1] != "a"]
+        least = max(general or group.values(), default=0) * _SHARE_OF_FULL_SUPPORT
+        names += [name for name in group if group[name] >= least]
+    return kernels_named(names)
+
+
+def present(counts: Mapping[str, int]) -> Kernels:
+    return kernels_named([*_nvidia(counts), *_amd(counts)])
+
+
+def open_ended(counts: Mapping[str, int]) -> list[str]:
+    """SPIR-V, which ROCm compiles as it runs, and generic targets newer than our table."""
+    generic = (name for name in counts if name.endswith("generic") or name == hip_bundle.SPIRV)
+    return sorted(name for name in generic if name not in _generic_targets())
+
+
+def kernels_named(names: Iterable[str]) -> Kernels:
+    ordered = sorted(set(names), key=by_generation)
     return Kernels(
-        native=tuple(name for name in names if name.startswith("sm_")),
-        ptx=tuple(name for name in names if name.startswith("compute_")),
+        native=tuple(name for name in ordered if not name.startswith("compute_")),
+        ptx=tuple(name for name in ordered if name.startswith("compute_")),
     )
 
 
-def count_entries(library: Path) -> Counter[str]:
-    try:
-        with (
-            library.open("rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-        ):
-            start, size = _pe_section(data) if data[:2] == b"MZ" else _elf_section(library)
-            if start + size > len(data):
-                raise ValueError("the file is cut short")
-            return Counter(_entries(data, start, start + size))
-    except (OSError, ValueError, OverflowError, struct.error) as error:
-        raise UnreadableBinaryError(f"{library.name}: {error}") from error
+def by_generation(name: str) -> tuple[int, tuple[int, int], str]:
+    if name.startswith(("sm_", "compute_")):
+        return 0, capability_of(name), name
+    return 1, (len(name), 0), name
 
 
-def _entries(data: mmap.mmap, position: int, end: int) -> Iterator[str]:
-    # Containers are padded to an alignment that varies with the toolkit.
-    while (position := data.find(_MAGIC, position, end)) >= 0:
-        header_size, payload_size = _CONTAINER.unpack_from(data, position)
-        entry = position + header_size
-        position = entry + payload_size
-        if header_size < _CONTAINER.size or position > end:
-            raise ValueError("a fatbin container overruns its section")
-        while entry < position:
-            kind, header_size, payload_size, architecture, flags = _ENTRY.unpack_from(data, entry)
-            if header_size < _ENTRY.size:
-                raise ValueError("a fatbin entry has no header")
-            entry += header_size + payload_size
-            if kind in _PREFIXES:
-                yield f"{_PREFIXES[kind]}_{architecture}{_suffix(flags)}"
+def _names(path: str, note: Note) -> Iterator[str]:
+    with open_region(path) as whole:
+        sections = gpu_sections(path, whole)
+        if sections.cuda:
+            yield from (entry.name for entry in cuda_fatbin.entries(sections.cuda))
+        if sections.kpack:
+            yield from kpack.archived_targets(sections.kpack)
+        elif sections.kpack_reference:  # its own section has been emptied
+            yield from kpack.referenced_targets(path, sections.kpack_reference, note)
+        elif sections.hip:
+            yield from hip_bundle.targets(sections.hip)
 
 
-def _suffix(flags: int) -> str:
-    if flags & _ARCHITECTURE_SPECIFIC:
-        return "a"
-    return "f" if flags & _FAMILY_SPECIFIC else ""
+def _nvidia(counts: Mapping[str, int]) -> dict[str, int]:
+    return {name: n for name, n in counts.items() if name.startswith(("sm_", "compute_"))}
 
 
-def _by_generation(name: str) -> tuple[tuple[int, int], str]:
-    return capability_of(name), name
+def _amd(counts: Mapping[str, int]) -> dict[str, int]:
+    """By GPU. A bundle can hold a GPU's own code beside the generic, so the two are not added."""
+    by_gpu: dict[str, int] = {}
+    for name, count in counts.items():
+        if name.startswith("gfx"):
+            for gpu in _generic_targets().get(name, ()) if name.endswith("generic") else (name,):
+                by_gpu[gpu] = max(count, by_gpu.get(gpu, 0))
+    return by_gpu
 
 
-def _elf_section(library: Path) -> tuple[int, int]:
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-
-    try:
-        with library.open("rb") as file:
-            section = ELFFile(file).get_section_by_name(".nv_fatbin")
-            return (section["sh_offset"], section["sh_size"]) if section else (0, 0)
-    except ELFError as error:
-        raise ValueError(error) from error
-
-
-def _pe_section(data: mmap.mmap) -> tuple[int, int]:
-    import pefile
-
-    try:
-        sections = pefile.PE(data=data, fast_load=True).sections
-    except pefile.PEFormatError as error:
-        raise ValueError(error) from error
-    for section in sections:
-        if section.Name == b".nv_fatb":  # PE cuts section names to eight bytes
-            return section.PointerToRawData, section.SizeOfRawData
-    return 0, 0
+@cache
+def _generic_targets() -> dict[str, list[str]]:
+    data = Path(__file__).with_name("generic_targets.toml").read_bytes()
+    return msgspec.toml.decode(data, type=dict[str, list[str]])
