@@ -6,10 +6,11 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gpuready._api import export, install, plan, probe, verify
+    from gpuready._api import export, inspect, install, plan, probe, verify
     from gpuready._model.errors import GpureadyError, UnfinishedError, UsageError
     from gpuready._model.export import Export
     from gpuready._model.finding import Finding
+    from gpuready._model.inspection import Inspection
     from gpuready._model.plan import Build, Plan
     from gpuready._model.snapshot import Snapshot
     from gpuready._model.verdict import Installation, Verdict, Verification
@@ -19,6 +20,7 @@ __all__ = [
     "Export",
     "Finding",
     "GpureadyError",
+    "Inspection",
     "Installation",
     "Plan",
     "Snapshot",
@@ -27,6 +29,7 @@ __all__ = [
     "Verdict",
     "Verification",
     "export",
+    "inspect",
     "install",
     "plan",
     "probe",
@@ -34,10 +37,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "_api": ("export", "install", "plan", "probe", "verify"),
+    "_api": ("export", "inspect", "install", "plan", "probe", "verify"),
     "_model.errors": ("GpureadyError", "UnfinishedError", "UsageError"),
     "_model.export": ("Export",),
     "_model.finding": ("Finding",),
+    "_model.inspection": ("Inspection",),
     "_model.plan": ("Build", "Plan"),
     "_model.snapshot": ("Snapshot",),
     "_model.verdict": ("Installation", "Verdict", "Verification"),

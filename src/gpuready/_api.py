@@ -7,11 +7,13 @@ be finished raises `UnfinishedError`.
 from collections.abc import Sequence
 
 from gpuready._model.export import Export
+from gpuready._model.inspection import Inspection
 from gpuready._model.plan import Plan
 from gpuready._model.snapshot import Snapshot
 from gpuready._model.verdict import Installation, Verification
 from gpuready._render.terminal_reporter import TerminalReporter
 from gpuready._workflows import export as exporting
+from gpuready._workflows import inspect as inspecting
 from gpuready._workflows import install as installing
 from gpuready._workflows import plan as planning
 from gpuready._workflows import probe as probing
@@ -22,6 +24,11 @@ from gpuready._workflows.options import Options, PathLike
 def probe(*, python: PathLike | None = None, snapshot: PathLike | None = None) -> Snapshot:
     """This machine and one Python environment, or the machine in a snapshot or a report."""
     return probing.probe(python, snapshot)
+
+
+def inspect(target: PathLike, *, python: PathLike | None = None) -> Inspection:
+    """Which GPUs a wheel, library, folder or installed package has code for. It is not imported."""
+    return inspecting.inspect(target, python)
 
 
 def plan(

@@ -8,6 +8,7 @@ import click
 
 from gpuready._cli.catalog import catalog
 from gpuready._cli.export import export
+from gpuready._cli.inspect import inspect
 from gpuready._cli.install import install
 from gpuready._cli.plan import plan
 from gpuready._cli.probe import probe
@@ -15,7 +16,7 @@ from gpuready._cli.verify import verify
 
 
 @click.group(
-    commands=[install, plan, probe, verify, export, catalog],
+    commands=[install, plan, probe, verify, inspect, export, catalog],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Start with: gpuready install paddle",
