@@ -53,8 +53,9 @@ def test_plan_imports_nothing_that_only_installs_or_reports_need():
 @pytest.mark.parametrize("name", sorted(group.commands.keys() - {"catalog"}))
 def test_the_api_mirrors_the_command(name):
     options = {p.name for p in group.commands[name].params if p.param_type_name == "option"}
+    printing = {"as_json", *(("format", "verbose", "rules") if name == "doctor" else ())}
     parameters = inspect.signature(getattr(gpuready, name)).parameters.values()
-    assert {p.name for p in parameters if p.kind == p.KEYWORD_ONLY} == options - {"as_json"}
+    assert {p.name for p in parameters if p.kind == p.KEYWORD_ONLY} == options - printing
 
 
 def test_every_public_name_loads():

@@ -6,7 +6,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gpuready._api import export, inspect, install, plan, probe, verify
+    from gpuready._api import doctor, export, inspect, install, plan, probe, verify
+    from gpuready._model.diagnosis import Diagnosis
     from gpuready._model.errors import GpureadyError, UnfinishedError, UsageError
     from gpuready._model.export import Export
     from gpuready._model.finding import Finding
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Build",
+    "Diagnosis",
     "Export",
     "Finding",
     "GpureadyError",
@@ -28,6 +30,7 @@ __all__ = [
     "UsageError",
     "Verdict",
     "Verification",
+    "doctor",
     "export",
     "inspect",
     "install",
@@ -37,7 +40,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "_api": ("export", "inspect", "install", "plan", "probe", "verify"),
+    "_api": ("doctor", "export", "inspect", "install", "plan", "probe", "verify"),
+    "_model.diagnosis": ("Diagnosis",),
     "_model.errors": ("GpureadyError", "UnfinishedError", "UsageError"),
     "_model.export": ("Export",),
     "_model.finding": ("Finding",),

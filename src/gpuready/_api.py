@@ -6,12 +6,14 @@ be finished raises `UnfinishedError`.
 
 from collections.abc import Sequence
 
+from gpuready._model.diagnosis import Diagnosis
 from gpuready._model.export import Export
 from gpuready._model.inspection import Inspection
 from gpuready._model.plan import Plan
 from gpuready._model.snapshot import Snapshot
 from gpuready._model.verdict import Installation, Verification
 from gpuready._render.terminal_reporter import TerminalReporter
+from gpuready._workflows import doctor as diagnosing
 from gpuready._workflows import export as exporting
 from gpuready._workflows import inspect as inspecting
 from gpuready._workflows import install as installing
@@ -24,6 +26,32 @@ from gpuready._workflows.options import Options, PathLike
 def probe(*, python: PathLike | None = None, snapshot: PathLike | None = None) -> Snapshot:
     """This machine and one Python environment, or the machine in a snapshot or a report."""
     return probing.probe(python, snapshot)
+
+
+def doctor(
+    *,
+    python: PathLike | None = None,
+    gpu: str | Sequence[str] = (),
+    driver: str | None = None,
+    os: str | None = None,
+    glibc: str | None = None,
+    cpu_arch: str | None = None,
+    snapshot: Snapshot | PathLike | None = None,
+    cpu: bool = False,
+    compiling: bool = False,
+) -> Diagnosis:
+    """What is broken, why, and how to mend it. Imports no framework."""
+    return diagnosing.doctor(
+        python=python,
+        snapshot=snapshot,
+        gpu=gpu,
+        cpu=cpu,
+        compiling=compiling,
+        driver=driver,
+        os=os,
+        glibc=glibc,
+        cpu_arch=cpu_arch,
+    )
 
 
 def inspect(target: PathLike, *, python: PathLike | None = None) -> Inspection:

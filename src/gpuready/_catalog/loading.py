@@ -33,8 +33,9 @@ class Load(Conditional, frozen=True, kw_only=True):
 
     A name is tried in each of `places` in turn. `loader` is the loader's own search, on behalf of
     `by`, and `loaded` takes only what is already open. Any other is a pattern for folders:
-    absolute, or starting with a `$VARIABLE` (or `$PREFIX`, the environment), or else under each
-    entry of the search path. In those folders the name may be a pattern too.
+    absolute, or starting with a `$VARIABLE`, with `$VARIABLE(--flag)` for the value of a flag in
+    it, or with `$PREFIX` for the environment; else it is under each entry of the search path.
+    In those folders the name may be a pattern too.
     """
 
     libraries: tuple[str, ...]

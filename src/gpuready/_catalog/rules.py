@@ -12,10 +12,7 @@ def undeclared_requirements(framework: Framework, build: CatalogBuild) -> list[s
     return [
         requirement.replace("{version}", build.version)
         for rule in framework.undeclared
-        if rule.accelerator in (None, build.accelerator)
-        if rule.cuda in (None, build.cuda, (build.cuda or "").partition(".")[0])
-        if build.platform in (rule.platforms or [build.platform])
-        if admits(rule.releases, build.version)
+        if rule.holds(build.version, build.accelerator, build.cuda, build.platform)
         for requirement in rule.requirements
     ]
 

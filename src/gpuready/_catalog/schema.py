@@ -2,7 +2,8 @@
 
 import msgspec
 
-from gpuready._model.kernels import Kernels
+from gpuready._model.bounds import admits
+from gpuready._model.kernels import Kernels, Limit
 from gpuready._model.plan import Accelerator, Confidence
 
 
@@ -36,14 +37,6 @@ class Caveat(Entry, frozen=True):
     summary: str
     fix: str
     first: str | None = None  # the oldest capability that it concerns
-
-
-class Limit(Entry, frozen=True):
-    """Capabilities, from `first` and below `below`, that the kernels suggest but that fail."""
-
-    reason: str
-    first: str = "0"
-    below: str = "999"
 
 
 class CatalogBuild(Entry, frozen=True, kw_only=True):
@@ -138,6 +131,14 @@ class Undeclared(Entry, frozen=True):
     cuda: str | None = None  # a major version, or a full one
     platforms: tuple[str, ...] = ()
     breaks: bool = False  # without it the framework does not import, or computes wrongly
+
+    def holds(self, version: str, accelerator: str | None, cuda: str | None, platform: str) -> bool:
+        return (
+            self.accelerator in (None, accelerator)
+            and self.cuda in (None, cuda, (cuda or "").partition(".")[0])
+            and platform in (self.platforms or [platform])
+            and admits(self.releases, version)
+        )
 
 
 class SystemNeed(Entry, frozen=True):

@@ -7,6 +7,7 @@ import sys
 import click
 
 from gpuready._cli.catalog import catalog
+from gpuready._cli.doctor import doctor
 from gpuready._cli.export import export
 from gpuready._cli.inspect import inspect
 from gpuready._cli.install import install
@@ -14,19 +15,24 @@ from gpuready._cli.plan import plan
 from gpuready._cli.probe import probe
 from gpuready._cli.verify import verify
 
+_HELP = ["-h", "--help"]
+
+
+class _DoctorByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        bare = not args or (args[0].startswith("-") and args[0] not in (*_HELP, "--version"))
+        return super().parse_args(ctx, ["doctor", *args] if bare else args)
+
 
 @click.group(
-    commands=[install, plan, probe, verify, inspect, export, catalog],
-    invoke_without_command=True,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    cls=_DoctorByDefault,
+    commands=[install, doctor, plan, probe, verify, inspect, export, catalog],
+    context_settings={"help_option_names": _HELP},
     epilog="Start with: gpuready install paddle",
 )
 @click.version_option(package_name="gpuready", message="%(prog)s %(version)s")
-@click.pass_context
-def gpuready(context: click.Context) -> None:
+def gpuready() -> None:
     """Take this machine to a verified deep-learning environment."""
-    if context.invoked_subcommand is None:
-        click.echo(context.get_help())
 
 
 def main() -> None:

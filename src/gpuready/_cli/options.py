@@ -34,6 +34,20 @@ snapshot = click.option(
 )
 cpu = click.option("--cpu", is_flag=True, help="Accept the CPU on a machine that has a GPU.")
 
+machine = _together(
+    click.option(
+        "--gpu",
+        metavar="GPU",
+        multiple=True,
+        help="Another machine's GPU: a name (t4), a capability (8.9), gfx1100 or none.",
+    ),
+    click.option("--driver", metavar="VERSION", help="Its NVIDIA driver, such as 535.183.01."),
+    click.option("--os", metavar="OS", help="Its system: linux, windows, wsl or macos."),
+    click.option("--glibc", metavar="VERSION", help="Its glibc, such as 2.28."),
+    click.option("--cpu-arch", metavar="ARCH", help="Its CPU: x86_64 or aarch64."),
+    snapshot,
+    cpu,
+)
 planning = _together(
     click.argument("specs", metavar="SPEC...", nargs=-1),
     click.option(
@@ -47,18 +61,7 @@ planning = _together(
     click.option("--env", metavar="DIR", help="The new environment's folder. Default: ./.venv."),
     click.option("--python", metavar="PATH", help="An existing interpreter to plan for."),
     click.option("--python-version", metavar="X.Y", help="Default: the one with the best build."),
-    click.option(
-        "--gpu",
-        metavar="GPU",
-        multiple=True,
-        help="Plan for another machine: a name (t4), a capability (8.9), gfx1100 or none.",
-    ),
-    click.option("--driver", metavar="VERSION", help="Its NVIDIA driver, such as 535.183.01."),
-    click.option("--os", metavar="OS", help="Its system: linux, windows, wsl or macos."),
-    click.option("--glibc", metavar="VERSION", help="Its glibc, such as 2.28."),
-    click.option("--cpu-arch", metavar="ARCH", help="Its CPU: x86_64 or aarch64."),
-    snapshot,
-    cpu,
+    machine,
 )
 verifying = _together(
     click.option("--require-gpu", is_flag=True, help="Fail unless the computation ran on a GPU."),

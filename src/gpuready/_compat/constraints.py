@@ -1,6 +1,6 @@
 """Everything that can keep a build from running on a machine, root cause first."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 import msgspec
@@ -11,7 +11,7 @@ from gpuready._compat.gfx_override import gfx_override
 from gpuready._compat.gpus import gpus_in_use, label, labels
 from gpuready._model.bounds import overlap
 from gpuready._model.finding import Finding, Fix
-from gpuready._model.kernels import Kernels
+from gpuready._model.kernels import Kernels, Limit
 from gpuready._model.snapshot import Driver, Gpu, OperatingSystem, Snapshot
 from gpuready._model.versions import numbers
 
@@ -52,12 +52,12 @@ class Obstacle(msgspec.Struct, frozen=True):
 
 
 def machine_obstacles(build: CatalogBuild, target: Target) -> Iterator[Obstacle]:
-    if not gfx_override(build, target.gpus, target.os):
+    if not gfx_override(build.kernels, build.rocm, target.gpus, target.os):
         yield from code_obstacles(build.code, build.cuda, target)
     if build.cuda:
-        yield from islice(_library_obstacles(build, build.cuda, target), 1)
-    if build.avx and target.avx is False:
-        yield Obstacle("cpu-unsupported", "needs a CPU with AVX", "This CPU has no AVX.")
+        cudnn = libraries.cudnn_asked(build, target.gpus)
+        yield from library_obstacle(build.code, build.cuda, build.fails_on, cudnn, target)
+    yield from avx_obstacle(build.avx, target)
     if build.glibc and target.glibc and numbers(target.glibc) < numbers(build.glibc):
         yield Obstacle(
             "no-build-for-platform",
@@ -66,14 +66,19 @@ def machine_obstacles(build: CatalogBuild, target: Target) -> Iterator[Obstacle]
             "Use a newer distribution, or a container based on one.",
         )
     if not target.glibc_assumed:
-        yield from glibc_too_new(build, target)
+        yield from glibc_too_new(build.glibc_below, target)
 
 
-def glibc_too_new(build: CatalogBuild, target: Target) -> Iterator[Obstacle]:
-    if build.glibc_below and target.glibc and numbers(target.glibc) >= numbers(build.glibc_below):
+def avx_obstacle(needed: bool, target: Target) -> Iterator[Obstacle]:
+    if needed and target.avx is False:
+        yield Obstacle("cpu-unsupported", "needs a CPU with AVX", "This CPU has no AVX.")
+
+
+def glibc_too_new(below: str | None, target: Target) -> Iterator[Obstacle]:
+    if below and target.glibc and numbers(target.glibc) >= numbers(below):
         yield Obstacle(
             "no-build-for-platform",
-            f"does not import on glibc {build.glibc_below} or newer",
+            f"does not import on glibc {below} or newer",
             f"This system has glibc {target.glibc}.",
             "Use an older distribution, such as Ubuntu 20.04, or a container based on one.",
         )
@@ -86,11 +91,15 @@ def code_obstacles(code: Kernels, cuda: str | None, target: Target) -> Iterator[
         names = labels(unserved, "or")
         evidence = f"It has {kernels.describe(code)}."
         yield Obstacle("arch-unsupported", f"has no kernels for the {names}", evidence)
-    if not (cuda and routes and target.driver):
+    through_ptx = "ptx" in routes.values()
+    cuda = cuda and ((code.ptx_cuda or cuda) if through_ptx else cuda)
+    yield from driver_obstacle(cuda, target, through_ptx=through_ptx)
+
+
+def driver_obstacle(cuda: str | None, target: Target, *, through_ptx: bool) -> Iterator[Obstacle]:
+    if not (cuda and target.gpus and target.driver):
         return
     # A driver cannot compile PTX from a newer toolkit, so PTX needs full support.
-    through_ptx = "ptx" in routes.values()
-    cuda = (code.ptx_cuda or cuda) if through_ptx else cuda
     support = driver.support(target.driver, cuda, target.os)
     if support is None or (through_ptx and support != "full"):
         needed = driver.oldest_driver(cuda, target.os, fully=through_ptx)
@@ -118,14 +127,20 @@ def python_obstacle(available: Collection[str], allowed: Collection[str]) -> Obs
     )
 
 
-def _library_obstacles(build: CatalogBuild, cuda: str, target: Target) -> Iterator[Obstacle]:
+def library_obstacle(
+    code: Kernels, cuda: str, fails_on: Collection[Limit], cudnn: str | None, target: Target
+) -> Iterator[Obstacle]:
     """For GPUs that the build's own code reaches: the libraries under it may still not."""
-    cudnn = libraries.cudnn_asked(build, target.gpus)
-    for gpu in target.gpus:
-        if kernels.route(build.code, gpu) is None:
-            continue
+    reached = (gpu for gpu in target.gpus if kernels.route(code, gpu))
+    return islice(_library_obstacles(reached, cuda, fails_on, cudnn), 1)
+
+
+def _library_obstacles(
+    gpus: Iterable[Gpu], cuda: str, fails_on: Collection[Limit], cudnn: str | None
+) -> Iterator[Obstacle]:
+    for gpu in gpus:
         capability = numbers(gpu.compute_capability or "")
-        for limit in build.fails_on:
+        for limit in fails_on:
             if numbers(limit.first) <= capability < numbers(limit.below):
                 yield Obstacle(
                     "arch-unsupported", f"does not work on the {label(gpu)}", limit.reason

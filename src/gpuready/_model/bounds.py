@@ -3,19 +3,28 @@
 import re
 from collections.abc import Iterable
 from functools import cache
+from typing import TYPE_CHECKING
 
-from packaging.specifiers import SpecifierSet
+if TYPE_CHECKING:
+    from packaging.specifiers import SpecifierSet
 
 
 @cache
 def admits(specifier: str, version: str) -> bool:
-    return not specifier or SpecifierSet(specifier).contains(version, prereleases=True)
+    return not specifier or _parsed(specifier).contains(version, prereleases=True)
 
 
 @cache
 def overlap(first: str, second: str) -> bool:
     """Whether some version meets both."""
-    return not (first and second and (SpecifierSet(first) & second).is_unsatisfiable())
+    return not (first and second and (_parsed(first) & second).is_unsatisfiable())
+
+
+def _parsed(specifier: str) -> "SpecifierSet":
+    # Slow to import, and the doctor seldom needs it.
+    from packaging.specifiers import SpecifierSet
+
+    return SpecifierSet(specifier)
 
 
 def both(first: str, second: str) -> str:

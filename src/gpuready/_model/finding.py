@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -26,15 +26,23 @@ class Finding(msgspec.Struct, frozen=True):
     fix: Fix | None = None
 
 
+AnyFinding = TypeVar("AnyFinding", bound=Finding)
+
+
 def command(*words: str) -> str:
-    return shlex.join(words)
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    # A shared snapshot has `~` for the home folder, and a shell leaves a quoted one alone.
+    return "~/" + shlex.quote(word[2:]) if word.startswith("~/") else shlex.quote(word)
 
 
 def errors_in(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(finding for finding in findings if finding.severity == "error")
 
 
-def ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+def ordered(findings: Iterable[AnyFinding]) -> tuple[AnyFinding, ...]:
     """Most severe first, without repeats. Within a severity the caller's order stands."""
     rank = {"error": 0, "warning": 1, "info": 2}
     return tuple(sorted(dict.fromkeys(findings), key=lambda finding: rank[finding.severity]))

@@ -7,7 +7,8 @@ from typing import Literal
 
 import msgspec
 
-from gpuready._model.kernels import Kernels
+from gpuready._model.kernels import Kernels, Limit
+from gpuready._model.plan import Accelerator
 
 # What fails without a library: the import, all GPU work, some operations, or nothing.
 Need = Literal["import", "gpu", "feature", "optional"]
@@ -48,6 +49,7 @@ class Lookup(Fact, frozen=True):
     need: Need = "import"
     purpose: str | None = None  # for a `feature`, the operations: "convolutions"
     library: str | None = None  # its key in the catalog of NVIDIA's libraries
+    wheel: str | None = None  # a requirement that would put it where the framework can use it
     at_least: str | None = None  # the oldest version that the framework accepts
     elsewhere: tuple[Copy, ...] = ()  # copies in the environment that no search comes to
     advice: str | None = None  # the framework's own way to use those
@@ -74,14 +76,14 @@ class Package(Fact, frozen=True):
     version: str
     installer: str | None = None
     unmet: tuple[Unmet, ...] = ()
-    pins: dict[str, str] = {}  # its bounds on NVIDIA's wheels, extras included
-    files: int | None = None  # in its RECORD, if it has one
-    missing: tuple[str, ...] = ()  # the first few, libraries before the rest
+    also: tuple[str, ...] = ()  # other installations of it: "VERSION in FOLDER"
+    missing: tuple[str, ...] = ()  # the first few of its libraries and modules that are gone
     missing_count: int = 0
-    gutted: bool = False  # its top __init__.py is among the missing
+    lost_libraries: tuple[str, ...] = ()  # the file names of all the libraries among them
+    gutted: bool = False  # its top __init__.py is among them
     altered: tuple[str, ...] = ()  # libraries whose size is not the recorded one
     unreadable: tuple[str, ...] = ()  # folders
-    overlaps: dict[str, int] = {}  # other packages that claim its files, and how many
+    overlaps: dict[str, int] = {}  # other packages that claim its code files, and how many
 
 
 class Tool(Fact, frozen=True):
@@ -120,11 +122,16 @@ class Extension(Code, frozen=True, kw_only=True):
 class InstalledBuild(Code, frozen=True, kw_only=True):
     framework: str
     distributions: tuple[str, ...]
-    accelerator: Literal["cuda", "rocm", "metal", "cpu"] | None = None
+    accelerator: Accelerator | None = None
     cudnn: str | None = None
     root: str | None = None  # the search path's entry that it is imported from
     hidden_by: str | None = None  # a file or folder of its name that is imported in its place
     avx: bool = False
+    fails_on: tuple[Limit, ...] = ()
+    glibc_below: str | None = None
+    index_options: tuple[str, ...] = ()  # for pip, where it is not from the default index
+    with_libraries: str | None = None  # a requirement whose extras bring NVIDIA's wheels
+    dependents: tuple[str, ...] = ()  # other packages that ask for another version of it
     gpu_by_default: bool = False  # its usual package is a GPU build, also for those with no GPU
     variables: dict[str, str] = {}  # that the environment sets just before the import
     extensions: tuple[Extension, ...] = ()
@@ -135,4 +142,4 @@ class Software(Fact, frozen=True):
     builds: tuple[InstalledBuild, ...] = ()
     packages: tuple[Package, ...] = ()
     cpu_accepted: bool = False
-    pip: tuple[str, ...] = ()  # the words that run pip or uv on this environment
+    uv: str = "uv"  # for commands in an environment that has no pip

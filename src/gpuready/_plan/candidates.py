@@ -69,7 +69,7 @@ class Candidate:
 
     @cached_property
     def override(self) -> GfxOverride | None:
-        return gfx_override(self.build, self.target.gpus, self.target.os)
+        return gfx_override(self.build.kernels, self.build.rocm, self.target.gpus, self.target.os)
 
     @cached_property
     def through_ptx(self) -> bool:

@@ -21,7 +21,7 @@ def caveats(
     """`alone` is what would have been chosen without the other frameworks."""
     build, target, subject = chosen.build, chosen.target, chosen.subject
     yield from _held_back_by_machine(alone, pythons)
-    for obstacle in glibc_too_new(build, target):
+    for obstacle in glibc_too_new(build.glibc_below, target):
         yield replace(obstacle.about(subject), severity="warning")
     newest = max((numbers(gpu.compute_capability or "") for gpu in target.gpus), default=())
     for caveat in build.caveats:

@@ -2,15 +2,19 @@
 
 import os
 import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
+from gpuready._installed.distributions import distributions_on
 from gpuready._model.errors import UsageError
 from gpuready._model.finding import Fix
 from gpuready._model.snapshot import Python
-from gpuready._system.child import agent, run
+from gpuready._system.child import Outcome, agent, started
 from gpuready._system.paths import conda_python, venv_python
+from gpuready._system.watched import Watched
 
 _TIMEOUT = 20
 
@@ -48,9 +52,20 @@ def default_interpreter() -> Path | None:
 
 
 def describe(interpreter: Path) -> Python:
+    with describing(interpreter) as description:
+        return description()
+
+
+@contextmanager
+def describing(interpreter: Path) -> Iterator[Callable[[], Python]]:
+    """Starts the interpreter at once, and yields the call that waits for it."""
     # No -I: it would hide the PYTHONPATH and user site that the user's programs see.
     script = agent("describe_python").read_text(encoding="utf-8")
-    outcome = run([interpreter, "-B", "-"], stdin=script, timeout=_TIMEOUT)
+    with started([interpreter, "-B", "-"], stdin=script) as wait:
+        yield lambda: _python(interpreter, wait(_TIMEOUT))
+
+
+def _python(interpreter: Path, outcome: Outcome) -> Python:
     if not outcome.replies:
         raise UsageError(
             "python-broken",
@@ -60,23 +75,6 @@ def describe(interpreter: Path) -> Python:
             fix=Fix("Name a working one with --python, or make a new environment with --env."),
         )
     reply = outcome.replies[-1]
-    packages = _packages(reply["search_path"])
+    found = distributions_on(reply["search_path"], Watched())
+    packages = {name: installations[0].version for name, installations in found.items()}
     return msgspec.convert({**reply, "pip": packages.get("pip"), "packages": packages}, Python)
-
-
-def _packages(search_path: list[str]) -> dict[str, str]:
-    # Slow to import, and plan seldom needs them.
-    from importlib.metadata import distributions
-
-    from packaging.utils import canonicalize_name
-
-    packages: dict[str, str] = {}
-    for distribution in distributions(path=search_path):
-        try:
-            metadata = distribution.metadata
-        except (OSError, ValueError, TypeError):
-            continue  # left half-written by a killed installer
-        if metadata and "Name" in metadata and "Version" in metadata:
-            # The first on the path is the one that imports.
-            packages.setdefault(canonicalize_name(metadata["Name"]), metadata["Version"])
-    return dict(sorted(packages.items()))

@@ -7,19 +7,32 @@ from msgspec.structs import replace
 
 from gpuready._compat.gpus import gpus_in_use
 from gpuready._model.finding import ordered
-from gpuready._model.snapshot import Python, Snapshot
+from gpuready._model.snapshot import Snapshot
 from gpuready._probe.amd import probe_amd
 from gpuready._probe.jetson import with_jetson
 from gpuready._probe.native import find_compilers, find_libraries, find_toolkits
 from gpuready._probe.nvidia import judge_nvidia
-from gpuready._probe.nvidia_answers import ask_driver
+from gpuready._probe.nvidia_answers import Answer, ask_driver
 
 _ROOT = Path("/")
+_VARIABLES = (
+    *("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH"),
+    *("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"),
+    *(
+        "HSA_OVERRIDE_GFX_VERSION",
+        "CUDA_HOME",
+        "CUDA_PATH",
+        "CC",
+        "CXX",
+        "CUDAHOSTCXX",
+        "NVCC_CCBIN",
+    ),
+)
 
 
-def with_gpus(host: Snapshot) -> Snapshot:
+def with_gpus(host: Snapshot, answers: tuple[Answer, Answer] | None = None) -> Snapshot:
     mask = os.environ.get("CUDA_VISIBLE_DEVICES")
-    management, compute = ask_driver()
+    management, compute = answers or ask_driver()
     driver, nvidia, findings = judge_nvidia(management, compute, mask, _ROOT)
     nvidia, findings = with_jetson(nvidia, findings, compute, _ROOT)
     amd, amd_findings = probe_amd(_ROOT, os.environ)
@@ -39,18 +52,18 @@ def with_gpus(host: Snapshot) -> Snapshot:
     return replace(host, driver=driver, gpus=gpus, findings=tuple(findings), unknown=unknown)
 
 
-def with_software(machine: Snapshot, python: Python | None) -> Snapshot:
-    toolkits = find_toolkits(_ROOT, os.environ)
-    prefixes = [toolkit.path for toolkit in toolkits]
-    if python:
-        prefixes.append(python.prefix)
+def with_toolkits(machine: Snapshot) -> Snapshot:
+    site_packages = machine.python.site_packages if machine.python else None
+    variables = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
+    toolkits = find_toolkits(_ROOT, os.environ, site_packages)
+    return replace(machine, toolkits=tuple(toolkits), variables=variables)
+
+
+def with_inventory(machine: Snapshot) -> Snapshot:
+    """What `probe` lists for people, and no rule reads."""
+    python = machine.python
+    prefixes = [toolkit.path for toolkit in machine.toolkits] + ([python.prefix] if python else [])
     libraries = find_libraries(
         _ROOT, os.environ, prefixes, python.site_packages if python else None
     )
-    return replace(
-        machine,
-        python=python,
-        toolkits=tuple(toolkits),
-        libraries=tuple(libraries),
-        compilers=tuple(find_compilers()),
-    )
+    return replace(machine, libraries=tuple(libraries), compilers=tuple(find_compilers()))

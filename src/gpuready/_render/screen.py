@@ -17,6 +17,8 @@ _MARKS = {
     "error": ("✗", "X", "red"),
     "warning": ("!", "!", "yellow"),
     "info": ("•", "-", "blue"),
+    "unchecked": ("?", "?", "yellow"),
+    "absent": ("-", "-", "dim"),
     "step": ("→", ">", "cyan"),
 }
 _STYLES: dict[str, dict[str, Any]] = {"bold": {"bold": True}, "dim": {"dim": True}}
@@ -25,6 +27,10 @@ _USUAL_WIDTH = 80
 _INDENT = 4
 # Names and messages come from drivers, files and other programs.
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(" ", text)
 
 
 class Screen:
@@ -37,33 +43,46 @@ class Screen:
         self._colour = self._terminal and not plain
 
     def marked(self, kind: str, text: str) -> None:
-        symbol, plain, colour = _MARKS[kind]
-        mark = symbol if self._encoding.startswith("utf") else plain
+        mark, colour = self._mark(kind)
         style = "bold" if kind in ("ok", "error", "warning") else ""
         self._write(f"{mark} ", colour, text, style)
+
+    def layer(self, kind: str, name: str, text: str) -> None:
+        mark, colour = self._mark(kind)
+        width = len(self._mark("ok")[0])
+        self._write(f"{mark.ljust(width)} {name.ljust(11)}", colour, text, "")
 
     def detail(self, text: str, style: str = "") -> None:
         self._write(" " * _INDENT, "", text, style)
 
-    def field(self, name: str, text: str, *, indent: int = _INDENT) -> None:
-        self._write(" " * indent + name.ljust(10), "dim", text, "")
+    def field(self, name: str, text: str, *, indent: int = _INDENT, width: int = 10) -> None:
+        self._write(" " * indent + name.ljust(width), "dim", text, "")
 
     def command(self, text: str) -> None:
         """Never wrapped, so that it can be copied."""
         self._print(self._styled(" " * (_INDENT + 2) + self._safe(text), "cyan"))
 
+    def verbatim(self, text: str) -> None:
+        self._print(self._safe(text))
+
     def blank(self) -> None:
         self._print("")
 
-    def findings(self, findings: Iterable[Finding]) -> None:
+    def findings(self, findings: Iterable[Finding], *, asides: Iterable[str] = ()) -> None:
         for finding in findings:
             self.marked(finding.severity, finding.summary)
             for line in finding.evidence:
                 self.detail(line)
+            for line in asides:
+                self.detail(line, "dim")
             if fix := finding.fix:
                 self.detail(fix.summary if finding.severity == "info" else f"Fix: {fix.summary}")
                 for text in fix.commands:
                     self.command(text)
+
+    def _mark(self, kind: str) -> tuple[str, str]:
+        symbol, plain, colour = _MARKS[kind]
+        return symbol if self._encoding.startswith("utf") else plain, colour
 
     def _write(self, lead: str, lead_style: str, text: str, style: str) -> None:
         lines = [self._safe(text)]
@@ -92,4 +111,4 @@ class Screen:
         return _USUAL_WIDTH
 
     def _safe(self, text: str) -> str:
-        return _CONTROL.sub(" ", text).encode(self._encoding, "replace").decode(self._encoding)
+        return printable(text).encode(self._encoding, "replace").decode(self._encoding)

@@ -6,8 +6,8 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -121,6 +121,27 @@ class Child:
             self._process.wait(2)
 
 
+@contextmanager
+def started(
+    argv: Sequence[str | Path],
+    *,
+    stdin: str = "",
+    env: Mapping[str, str] | None = None,
+    share_stderr: bool = False,
+) -> Iterator[Callable[[float | None], Outcome]]:
+    """Yields the call that waits. A program that cannot be started has an outcome too."""
+    try:
+        child = Child(argv, stdin=stdin, env=env, share_stderr=share_stderr)
+    except OSError as error:
+        if error.filename is not None and os.fspath(error.filename) != os.fspath(argv[0]):
+            raise
+        failure = Outcome(_NOT_STARTED, "", error.strerror or "")
+        yield lambda _: failure
+        return
+    with child:
+        yield child.wait
+
+
 def run(
     argv: Sequence[str | Path],
     *,
@@ -129,14 +150,8 @@ def run(
     env: Mapping[str, str] | None = None,
     share_stderr: bool = False,
 ) -> Outcome:
-    try:
-        child = Child(argv, stdin=stdin, env=env, share_stderr=share_stderr)
-    except OSError as error:
-        if error.filename is not None and os.fspath(error.filename) != os.fspath(argv[0]):
-            raise
-        return Outcome(_NOT_STARTED, "", error.strerror or "")
-    with child:
-        return child.wait(timeout)
+    with started(argv, stdin=stdin, env=env, share_stderr=share_stderr) as wait:
+        return wait(timeout)
 
 
 def agent(name: str) -> Path:

@@ -1,5 +1,6 @@
 """File look-ups that are written down, so that what was worked out from them can be reused."""
 
+import errno
 import os
 import stat
 import time
@@ -62,9 +63,21 @@ class Watched:
         found = self.signature(path)
         return not isinstance(found, int) and stat.S_ISDIR(found[2])
 
+    def is_gone(self, path: str) -> bool:
+        """Not there, or a link that leads nowhere, as opposed to out of this user's reach."""
+        return self.signature(path) in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+
+    def is_off_limits(self, folder: str) -> bool:
+        unlisted = self.is_folder(folder) and self.names_in(folder) is None
+        return unlisted or self.signature(folder) == errno.EACCES
+
     def size(self, path: str) -> int | None:
         found = self.signature(path)
         return None if isinstance(found, int) else found[3]
+
+    def modified(self, path: str) -> int:
+        found = self.signature(path)
+        return 0 if isinstance(found, int) else found[4]
 
     def identity(self, path: str) -> tuple[int, int] | None:
         """The same for every name and link that leads to one file."""

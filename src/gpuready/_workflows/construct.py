@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from gpuready._apply.disk import require_space
 from gpuready._apply.folder import under_construction
 from gpuready._apply.record import Record, write_record
@@ -91,11 +89,9 @@ def _binary_findings(python: Python, choice: Choice) -> dict[str, list[Finding]]
     """The catalog chose the download; the downloaded binary has the last word."""
     findings = {}
     for name, entry in choice.decision.entries.items():
-        if installed := find_installed(frameworks()[name], python):
-            # Not every build states its toolkit, and the catalog may not know this one.
-            cuda, rocm = installed.cuda or entry.cuda, installed.rocm or entry.rocm
-            known = replace(installed, cuda=cuda, rocm=rocm)
-            findings[name] = binary_findings(known, choice.decision.target)
+        # Not every build states its toolkit, and the catalog may not know this one.
+        if installed := find_installed(frameworks()[name], python, entry):
+            findings[name] = binary_findings(installed, choice.decision.target)
     return findings
 
 

@@ -2,16 +2,12 @@
 
 import os
 import sys
-from pathlib import Path
-
-from msgspec.structs import replace
 
 from gpuready._model.errors import UsageError, file_errors_explained
 from gpuready._model.snapshot import Snapshot
-from gpuready._probe.host import probe_host
-from gpuready._probe.interpreter import default_interpreter, describe, locate
-from gpuready._probe.machine import with_gpus, with_software
+from gpuready._probe.machine import with_inventory
 from gpuready._probe.redact import redact
+from gpuready._workflows.examine import examine
 from gpuready._workflows.options import PathLike
 
 
@@ -19,18 +15,7 @@ from gpuready._workflows.options import PathLike
 def probe(python: PathLike | None, snapshot: PathLike | None) -> Snapshot:
     if snapshot is not None:
         return read_snapshot(snapshot)
-    interpreter = None if python is None else locate(python)
-    machine = with_gpus(probe_host(Path.cwd()))
-    target, why = None, "there is no python on PATH"
-    try:
-        interpreter = interpreter or default_interpreter()
-        target = describe(interpreter) if interpreter else None
-    except UsageError as error:
-        why = error.finding.summary
-        machine = replace(machine, findings=(*machine.findings, error.finding))
-    if target is None:
-        machine = replace(machine, unknown={**machine.unknown, "python": why})
-    return redact(with_software(machine, target))
+    return redact(with_inventory(examine(python)))
 
 
 def read_snapshot(file: PathLike) -> Snapshot:

@@ -1,0 +1,59 @@
+"""Rules about the GPU, the driver and the interpreter."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from gpuready._compat.driver import driver_conflicts
+from gpuready._doctor.rule import Case, Observation
+from gpuready._model.diagnosis import Layer
+from gpuready._model.finding import Finding, Fix
+
+DRIVER_TOPIC = "driver"
+
+
+def driver_answers(case: Case) -> Iterator[Observation]:
+    """The driver loads, matches its kernel module, and shows this process a GPU."""
+    for finding in case.machine.findings:
+        if finding.cause != "python-broken":
+            layer: Layer = "driver" if finding.cause.startswith("driver-") else "gpu"
+            if case.software.cpu_accepted and finding.severity == "error":
+                finding = replace(finding, severity="warning")
+            yield Observation(finding, layer, topics=(f"{DRIVER_TOPIC}:{finding.cause}",))
+
+
+def driver_knows_gpu(case: Case) -> Iterator[Observation]:
+    """A described driver supports the described GPU."""
+    driver = case.machine.driver
+    if driver and driver.source == "described" and driver.version:
+        for finding in driver_conflicts(driver.version, case.target.gpus, case.machine.os):
+            yield Observation(finding, "driver")
+
+
+def python_runs(case: Case) -> Iterator[Observation]:
+    """The interpreter starts."""
+    for finding in case.machine.findings:
+        if finding.cause == "python-broken":
+            yield Observation(finding, "python")
+
+
+def gpu_present(case: Case) -> Iterator[Observation]:
+    """There is a GPU for the GPU builds to use."""
+    if case.gpu_expected or case.machine.gpus or case.machine.os == "macos":
+        return
+    if case.software.cpu_accepted or not any(b.cuda or b.rocm for b in case.software.builds):
+        return
+    fix = Fix("To check the environment for another machine, name its GPU with --gpu.")
+    summary = "This machine has no NVIDIA or AMD GPU, so kernels and driver were not held to one"
+    yield Observation(Finding("no-gpu", "info", summary, fix=fix), "gpu")
+
+
+def framework_present(case: Case) -> Iterator[Observation]:
+    """The environment has a framework."""
+    python = case.machine.python
+    if python and case.machine.software and not case.software.builds:
+        fix = Fix(
+            "Name the right environment with --python, or make one.", ("gpuready install torch",)
+        )
+        summary = f"{python.path} has no deep-learning framework"
+        yield Observation(Finding("framework-missing", "info", summary, fix=fix), "framework")

@@ -1,0 +1,115 @@
+"""The layers from GPU to framework, each with its mark."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from gpuready._compat.driver import newest_cuda
+from gpuready._compat.gpus import label
+from gpuready._doctor.rule import Case, Observation
+from gpuready._doctor.toolkits import toolkit_row
+from gpuready._doctor.wording import library_title, listed
+from gpuready._model.diagnosis import Layer, Row, Status
+from gpuready._model.software import InstalledBuild
+
+_HEADLINE_LIBRARIES = ("cudart", "cudnn", "nccl")
+
+
+def stack_of(case: Case, observed: Sequence[Observation]) -> tuple[Row, ...]:
+    def row(layer: Layer, text: str, status: Status = "ok", framework: str | None = None) -> Row:
+        findings = [
+            each.finding
+            for each in observed
+            if each.layer == layer and (framework is None or each.framework == framework)
+        ]
+        marks = {"unchecked" if f.cause == "unchecked" else f.severity for f in findings}
+        worst: tuple[Status, ...] = ("error", "warning", "unchecked")
+        return Row(layer, next((m for m in worst if m in marks), status), text, framework)
+
+    rows = [row("gpu", *_gpus(case)), row("driver", *_driver(case))]
+    if toolkit := toolkit_row(case):
+        rows.append(row("toolkit", toolkit))
+    rows.append(row("python", *_python(case)))
+    for build in case.software.builds:
+        if build.accelerator != "cpu" or any(each.failed for each in build.lookups):
+            rows.append(row("libraries", *_libraries(build), build.framework))
+        rows.append(row("framework", ", ".join(_framework(build)), "ok", build.framework))
+    if case.machine.software and not case.software.builds:
+        rows.append(Row("framework", "absent", "none installed"))
+    return tuple(rows)
+
+
+def details_of(case: Case) -> dict[str, str]:
+    machine, python = case.machine, case.machine.python
+    system = f"{machine.os} {machine.cpu_arch}" + f", glibc {machine.glibc}" * bool(machine.glibc)
+    packages = {each.name: each.version for each in case.software.packages}
+    if packages and python and "numpy" in python.packages:
+        packages["numpy"] = python.packages["numpy"]
+    listing = ", ".join(f"{name} {version}" for name, version in sorted(packages.items()))
+    return {"system": system, **({"packages": listing} if listing else {}), **machine.variables}
+
+
+def _gpus(case: Case) -> tuple[str, Status]:
+    counts = Counter(label(gpu) + ("" if gpu.visible else ", masked") for gpu in case.machine.gpus)
+    if not counts:
+        return ("none seen", "unchecked") if case.gpu_expected else ("none", "absent")
+    return "; ".join(name if n == 1 else f"{n} x {name}" for name, n in counts.items()), "ok"
+
+
+def _driver(case: Case) -> tuple[str, Status]:
+    machine = case.machine
+    if driver := machine.driver:
+        cuda = newest_cuda(driver, machine.os)
+        return (driver.version or "version unknown") + (
+            f", for CUDA up to {cuda}" * bool(cuda)
+        ), "ok"
+    if any(finding.cause.startswith("driver-") for finding in machine.findings):
+        return "not working", "error"
+    if any(gpu.source == "KFD" for gpu in machine.gpus):
+        return "amdgpu", "ok"
+    return ("not given; assumed suitable", "unchecked") if machine.gpus else ("none", "absent")
+
+
+def _python(case: Case) -> tuple[str, Status]:
+    if (python := case.machine.python) is None:
+        return "none that runs" if "python" in case.machine.unknown else "not told", "unchecked"
+    return (
+        f"{python.version}, {python.kind} {python.prefix}" if python.prefix else python.version,
+        "ok",
+    )
+
+
+def _libraries(build: InstalledBuild) -> tuple[str, Status]:
+    nvidia = [each for each in build.lookups if each.library]
+    found = [(each, each.found) for each in nvidia if each.found]
+    if not found:
+        absent = bool(nvidia) or "libraries" in build.unchecked
+        return ("none of NVIDIA's found", "absent") if absent else ("its own", "ok")
+    keys = list(dict.fromkeys(each.library for each, _ in found))
+    named = [key for key in _HEADLINE_LIBRARIES if key in keys] or keys[:2]
+    names = []
+    for key in named:
+        copies = [(each, copy) for each, copy in found if each.library == key]
+        versions = dict.fromkeys(copy.version for _, copy in copies if copy.version)
+        names.append(f"{library_title(copies[0][0])} {'/'.join(versions)}".strip())
+    names += [f"{len(keys) - len(named)} more"] if len(keys) > len(named) else []
+    sources = listed(_source(copy.package, copy.through) for _, copy in found)
+    return f"{listed(names)}, from {sources}", "ok"
+
+
+def _source(package: str | None, through: str) -> str:
+    if package:
+        return "wheels"
+    if through in ("ld.so.cache", "default"):
+        return "the system"
+    return through if through.startswith("LD_") else "other folders"
+
+
+def _framework(build: InstalledBuild) -> Iterator[str]:
+    kinds = {"cuda": f"CUDA {build.cuda or ''}", "rocm": f"ROCm {build.rocm or ''}"}
+    kind = {**kinds, "cpu": "the CPU", "metal": "Metal"}.get(build.accelerator or "")
+    yield f"{build.subject} for {kind}".strip() if kind else build.subject
+    if build.kernels and (native := build.kernels.native):
+        span = native[0] if len(native) == 1 else f"{native[0]} to {native[-1]}"
+        yield span + (" and PTX" if build.kernels.ptx else "")
+    if build.extensions:
+        yield f"with {listed((each.subject for each in build.extensions), 2)}"

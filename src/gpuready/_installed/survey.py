@@ -1,0 +1,139 @@
+"""Everything that the doctor wants to know of an environment's files."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from gpuready._binaries.errors import UnreadableBinaryError
+from gpuready._catalog.load import frameworks
+from gpuready._catalog.loading import Loading, loading_of
+from gpuready._catalog.schema import Framework
+from gpuready._installed.annotate import Annotator
+from gpuready._installed.distributions import Distribution
+from gpuready._installed.extensions import extensions_of
+from gpuready._installed.hook import import_hook
+from gpuready._installed.identify import identify
+from gpuready._installed.loading import Run, holds
+from gpuready._installed.records import Owners, Records
+from gpuready._installed.requirements import (
+    asks_for,
+    nvidia_pins,
+    requirements_of,
+    unmet,
+    unmet_by_framework,
+)
+from gpuready._installed.site import Site
+from gpuready._model.software import InstalledBuild, Software, Tool, Unmet
+
+
+def survey(site: Site, cwd: str) -> Software:
+    records, builds = Records(site), []
+    shortfalls: dict[str, list[Unmet]] = {
+        n: [] for n in site.distributions if n.startswith("nvidia-")
+    }
+    for framework in frameworks().values():
+        if build := identify(framework, site):
+            others = (
+                d for name, d in site.distributions.items() if name not in build.distributions
+            )
+            dependents = [each for each in others if asks_for(each, build.distributions, site)]
+            build = _with_libraries(build, framework, dependents, records, site, cwd)
+            found = dict(_shortfalls(build, framework, dependents, site))
+            compiled = (*build.distributions, *(each.title for each in build.extensions))
+            builds.append(replace(build, dependents=tuple(n for n in found if n not in compiled)))
+            for name, lacking in found.items():
+                shortfalls.setdefault(name, []).extend(lacking)
+    among = [site.distributions[name] for name in shortfalls] if builds else []
+    packages = (replace(records.audit(d, among), unmet=(*shortfalls[d.name],)) for d in among)
+    return Software(tuple(builds), tuple(packages), uv=_uv(site))
+
+
+def _shortfalls(
+    build: InstalledBuild, framework: Framework, dependents: Sequence[Distribution], site: Site
+) -> Iterator[tuple[str, list[Unmet]]]:
+    for name in build.distributions:
+        yield name, unmet_by_framework(site.distributions[name], framework, build, site)
+    extensions = [site.distributions[each.title] for each in build.extensions]
+    for each in dict.fromkeys((*extensions, *dependents)):
+        asked = (r for r in requirements_of(each, site) if r.name in build.distributions)
+        if (lacking := unmet(asked, site)) or each in extensions:
+            yield each.name, lacking
+
+
+def _with_libraries(
+    build: InstalledBuild,
+    framework: Framework,
+    dependents: Sequence[Distribution],
+    records: Records,
+    site: Site,
+    cwd: str,
+) -> InstalledBuild:
+    loading = loading_of(framework.name)
+    pins, with_libraries = nvidia_pins(framework, build, site)
+    extensions = list(extensions_of(build, loading, dependents, records, site))
+    build = replace(
+        build,
+        with_libraries=with_libraries,
+        gpu_by_default=loading.gpu_by_default,
+        extensions=tuple(extension for extension, _ in extensions),
+    )
+
+    def unchecked(why: str) -> InstalledBuild:
+        return replace(build, unchecked={**build.unchecked, "libraries": why})
+
+    if not site.platform.startswith("linux"):
+        return unchecked("Only the loader of Linux is modelled.")
+    if build.root is None:
+        return unchecked("Its folder was not found.")
+    try:
+        run = Run(build, build.root, site, cwd)
+    except UnreadableBinaryError as error:
+        return unchecked(f"The interpreter's own file cannot be read: {error}.")
+    at_start = len(run.lookups)
+    run.preload(import_hook(framework.name, site)[0])
+    for load in loading.loads:
+        run.play(load)
+    run.follow_hops()
+    if len(run.lookups) == at_start:
+        return unchecked("None of the libraries that it usually starts with was found.")
+
+    names = [n for n in site.distributions if n.startswith("nvidia-") or n in build.distributions]
+    names += [extension.title for extension in build.extensions]
+    owners = Owners(site, records, [site.distributions[name] for name in names])
+    annotator = Annotator(build, loading, pins, owners, site)
+    imports = not any(each.failed and each.need == "import" for each in run.lookups)
+    if run.skipped and imports:
+        build = unchecked(f"It is not known where it looks for {', '.join(run.skipped[:3])}.")
+    seen = {each.found for each in run.lookups if not each.failed}
+    loaded = []
+    for extension, files in extensions:
+        lookups = run.open_all(files) if imports else []
+        new = (each for each in lookups if each.failed or each.found not in seen)
+        loaded.append(replace(extension, lookups=annotator.annotated(new)))
+    return replace(
+        build,
+        lookups=annotator.annotated(run.lookups),
+        extensions=tuple(loaded),
+        tools=tuple(_tools(build, loading, pins, site)),
+    )
+
+
+def _tools(
+    build: InstalledBuild, loading: Loading, pins: Mapping[str, str], site: Site
+) -> Iterator[Tool]:
+    for tool in (tool for tool in loading.tools if holds(tool, build, site)):
+        folders = (f for place in tool.places for f in site.folders(place, build.variables))
+        files = (file for folder in folders for file in site.matches(folder, (tool.name,)))
+        wheel = tool.wheels.get((build.cuda or "").partition(".")[0])
+        path = next(filter(site.watched.exists, files), None)
+        yield Tool(tool.name, tool.purpose, tool.need, path, wheel and pins.get(wheel, wheel))
+
+
+def _uv(site: Site) -> str:
+    """The user's own, else the one that came with us."""
+    if any(site.watched.is_file(os.path.join(f, "uv")) for f in site.folders("$PATH", {})):
+        return "uv"
+    ours = os.path.join(os.path.dirname(sys.executable), "uv")
+    return ours if site.watched.is_file(ours) else "uv"

@@ -1,0 +1,70 @@
+"""This machine and one environment, with the children running side by side."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gpuready._model.errors import UsageError
+from gpuready._model.snapshot import Python, Snapshot
+from gpuready._probe.interpreter import default_interpreter, describing, locate
+from gpuready._probe.nvidia_answers import asking_driver
+
+
+def examine(
+    python: str | os.PathLike[str] | None,
+    *,
+    ask_driver: bool = True,
+    meanwhile: Callable[[], object] = object,
+) -> Snapshot:
+    """Not redacted. `meanwhile` is work to do while the children are at theirs."""
+    named = None if python is None else locate(python)
+    with ExitStack() as children:
+        answers = children.enter_context(asking_driver()) if ask_driver else None
+        description = _start_describing(named, children)
+        # Imported only now, on the core that the children leave free.
+        from gpuready._probe.host import probe_host
+        from gpuready._probe.machine import with_gpus, with_toolkits
+
+        meanwhile()
+        machine = with_toolkits(_with_environment(probe_host(Path(os.curdir)), description))
+        if answers is None:
+            return machine
+        probed = with_gpus(machine, answers())
+        return replace(probed, findings=(*probed.findings, *machine.findings))
+
+
+def _start_describing(named: Path | None, children: ExitStack) -> Callable[[], Python] | None:
+    try:
+        interpreter = named or default_interpreter()
+    except UsageError as error:  # an activated environment that has since been deleted
+        failure = error
+
+        def fail() -> Python:
+            raise failure
+
+        return fail
+    return children.enter_context(describing(interpreter)) if interpreter else None
+
+
+def _with_environment(host: Snapshot, description: Callable[[], Python] | None) -> Snapshot:
+    from gpuready._apply.record import read_record
+    from gpuready._installed.cache import software_in
+
+    if description is None:
+        return replace(host, unknown={**host.unknown, "python": "there is no python on PATH"})
+    try:
+        python = description()
+    except UsageError as error:
+        finding = replace(error.finding, cause="python-broken")
+        unknown = {**host.unknown, "python": finding.summary}
+        return replace(host, findings=(finding,), unknown=unknown)
+    software = software_in(python)
+    try:
+        record = read_record(Path(python.prefix))
+    except (UsageError, OSError):  # `install` and `verify` say what is wrong with it
+        record = None
+    software = replace(software, cpu_accepted=record is not None and record.cpu)
+    return replace(host, python=python, software=software)
