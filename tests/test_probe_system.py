@@ -1,6 +1,7 @@
 """What is read from /sys, /proc and the disk, on a scratch root."""
 
 import pytest
+from support.roots import add_card, write
 
 from gpuready._model.snapshot import Component
 from gpuready._probe.amd import probe_amd
@@ -12,20 +13,9 @@ from gpuready._probe.nvidia_answers import Answer, Device
 SILENT = Answer("NVML", absent=True), Answer("libcuda", absent=True)
 
 
-def write(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-
-
-def add_card(root, vendor, device, kind="0x030000", slot="0000:01:00.0"):
-    folder = root / "sys/bus/pci/devices" / slot
-    write(folder, {"vendor": f"{vendor}\n", "device": f"{device}\n", "class": f"{kind}\n"})
-    return folder
-
-
 def add_kfd_node(root, number, target, device=0):
     text = f"cpu_cores_count 0\ngfx_target_version {target}\ndevice_id {device}\n"
+    text += f"drm_render_minor {127 + number if target else 0}\n"
     write(root, {f"sys/class/kfd/kfd/topology/nodes/{number}/properties": text})
 
 
@@ -65,7 +55,7 @@ def test_amd_gpus_come_from_kfd(tmp_path):
         add_kfd_node(tmp_path, number, target, device)
     assert probe_amd(tmp_path, {})[1][0].cause == "gpu-hidden"
 
-    write(tmp_path, {"dev/kfd": ""})
+    write(tmp_path, {"dev/kfd": "", "dev/dri/renderD128": ""})
     gpus, findings = probe_amd(tmp_path, {"HIP_VISIBLE_DEVICES": "0"})
     facts = [(gpu.gfx, gpu.integrated, gpu.visible) for gpu in gpus]
     assert (facts, findings) == ([("gfx90a", False, True), ("gfx1103", True, False)], [])
@@ -77,6 +67,47 @@ def test_an_amd_card_without_kfd(tmp_path):
     add_card(tmp_path, "0x1002", "0x515e", slot="0000:02:00.0")  # a server's console chip
     (gpu,), (finding,) = probe_amd(tmp_path, {})
     assert (gpu.gfx, finding.cause) == ("gfx1100", "driver-missing")
+
+
+@pytest.mark.parametrize(
+    ("files", "environ", "words"),
+    [
+        ({}, {}, "/dev/kfd is missing"),
+        ({"dev/kfd": ""}, {}, "/dev/dri/renderD128 is missing"),
+        ({".dockerenv": ""}, {}, "--device /dev/kfd"),
+        ({}, {"SLURM_JOB_ID": "7"}, "--gres"),
+    ],
+)
+def test_an_amd_gpu_that_cannot_be_opened(tmp_path, files, environ, words):
+    add_kfd_node(tmp_path, 1, 110000)
+    write(tmp_path, files)
+    (finding,) = probe_amd(tmp_path, environ)[1]
+    assert finding.cause == "gpu-hidden"
+    assert words in repr(finding)
+
+
+def test_a_blacklisted_amdgpu(tmp_path):
+    add_card(tmp_path, "0x1002", "0x744c")
+    write(tmp_path, {"etc/modprobe.d/blacklist-amdgpu.conf": "blacklist amdgpu\n"})
+    (finding,) = probe_amd(tmp_path, {})[1]
+    assert "/etc/modprobe.d/blacklist-amdgpu.conf" in finding.evidence[-1]
+    assert finding.fix.commands == ("sudo modprobe amdgpu",)
+
+
+@pytest.mark.parametrize(
+    ("value", "commands"),
+    [
+        ("10.3.0", []),
+        ("gfx1030", ["export HSA_OVERRIDE_GFX_VERSION=10.3.0"]),
+        ("gfx90a", ["export HSA_OVERRIDE_GFX_VERSION=9.0.10"]),
+        *((bad, ["unset HSA_OVERRIDE_GFX_VERSION"]) for bad in ("", "10.3", "10.3.0 ", "64.0.0")),
+    ],
+)
+def test_the_form_of_the_gfx_override(tmp_path, value, commands):
+    add_kfd_node(tmp_path, 1, 100301)
+    write(tmp_path, {"dev/kfd": "", "dev/dri/renderD128": ""})
+    findings = probe_amd(tmp_path, {"HSA_OVERRIDE_GFX_VERSION": value})[1]
+    assert [finding.fix.commands[0] for finding in findings] == commands
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@
  * MOCK_DRIVER          "535.183.01"
  * MOCK_CUDA            12020
  * MOCK_CUDA_REVERSED   set: CUDA numbers the GPUs in the opposite order
- * MOCK_NVML, MOCK_LIBCUDA   what initialisation does: an error code, "hang" or "crash"
+ * MOCK_NVML, MOCK_LIBCUDA   what initialisation does: an error code, "hang", "crash" or "stub"
  * MOCK_LOST            the index of a GPU that has fallen off the bus
  *
  * With -DOLD it lacks the calls that old drivers lack.
@@ -26,6 +26,7 @@ static int start(const char *variable) {
     const char *mode = setting(variable, "0");
     while (!strcmp(mode, "hang")) pause();
     if (!strcmp(mode, "crash")) raise(SIGSEGV);
+    if (!strcmp(mode, "stub")) return puts("libnvidia-ml.so is a stub library"), fflush(stdout), 9;
     return atoi(mode);
 }
 

@@ -54,9 +54,10 @@ def cuda_home(case: Case) -> Iterator[Observation]:
 def nvcc_present(case: Case) -> Iterator[Observation]:
     """There is an nvcc that runs, for those who compile."""
     toolkit = active_toolkit(case)
+    named = any(map(case.machine.variables.get, HOME_VARIABLES))  # then `cuda_home` has told
     if toolkit and toolkit.defect:
         summary, evidence = f"nvcc {toolkit.defect}", f"{toolkit.nvcc} --version gives no version."
-    elif case.compiling and not toolkit and _uses_cuda(case):
+    elif case.compiling and not (toolkit or named) and _uses_cuda(case):
         summary, evidence = "No nvcc was found", "CUDA_HOME, PATH and /usr/local/cuda lead to none."
     else:
         return
@@ -185,7 +186,8 @@ def _other_compiler(toolkit: Component, bad: list[Component]) -> Fix:
     if path := toolkit.fitting_compiler:
         names = dict.fromkeys((*settings, "CC", "CUDAHOSTCXX"))
         # CC compiles C files too, so it gets g++'s twin.
-        exports = [f"{n}={path.replace('g++', 'gcc') if n == 'CC' else path}" for n in names]
+        twin = "gcc".join(path.rsplit("g++", 1))
+        exports = [f"{name}={twin if name == 'CC' else path}" for name in names]
         summary = f"Use {path}: pass it to nvcc with -ccbin, and name it to build tools.{also}"
         return Fix(summary, (command("export", *exports),))
     newest = toolkit.newest_compilers.get("cl" if bad[0].name == "cl" else "gcc")

@@ -11,6 +11,13 @@ from gpuready._probe.files import text_of
 from gpuready._system.paths import existing_ancestor
 
 _PF_AVX_INSTRUCTIONS_AVAILABLE = 39
+_CONTAINERS = {
+    "var/run/secrets/kubernetes.io": "kubernetes",
+    ".singularity.d": "apptainer",
+    "run/.containerenv": "podman",
+    ".dockerenv": "docker",
+    "run/systemd/container": "other",
+}
 
 
 def probe_host(folder: Path, root: Path = Path("/")) -> Snapshot:
@@ -32,8 +39,16 @@ def probe_host(folder: Path, root: Path = Path("/")) -> Snapshot:
 
 
 def in_container(root: Path) -> bool:
-    markers = (".dockerenv", "run/.containerenv", "run/systemd/container")
-    return any(os.path.exists(root / marker) for marker in markers)
+    return container_kind(root) is not None
+
+
+def container_kind(root: Path) -> str | None:
+    return next((kind for file, kind in _CONTAINERS.items() if os.path.exists(root / file)), None)
+
+
+def is_wsl(root: Path) -> bool:
+    release = text_of(root / "proc/sys/kernel/osrelease").lower()
+    return "microsoft" in release or "wsl" in release
 
 
 def _operating_system(root: Path) -> OperatingSystem:
@@ -42,8 +57,7 @@ def _operating_system(root: Path) -> OperatingSystem:
         return "windows"
     if system == "Darwin":
         return "macos"
-    release = text_of(root / "proc/sys/kernel/osrelease").lower()
-    return "wsl" if "microsoft" in release or "wsl" in release else "linux"
+    return "wsl" if is_wsl(root) else "linux"
 
 
 def _has_avx(root: Path) -> bool | None:

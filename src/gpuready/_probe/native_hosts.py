@@ -17,7 +17,7 @@ from gpuready._probe.native_programs import compiler_version, first_match, outpu
 
 _DEFAULT = "cl" if sys.platform == "win32" else "gcc"
 _FLAGS = ("NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS")  # the last -ccbin wins
-_READS_NVCC_CCBIN = (12, 5)  # Source: the variables that each release's nvcc names.
+_READS_NVCC_CCBIN = (12, 5)  # nvcc 12.4 ignores the variable, and 12.6 reads it.
 # PyTorch's extension builds pass the first to nvcc, and CMake the second.
 _OF_BUILD_TOOLS = ("CC", "CUDAHOSTCXX")
 _OLDEST_GCC = 5  # the first whose programs are named by one number

@@ -1,7 +1,7 @@
 """NVIDIA's GPUs and driver. A driver that answers is believed; else the PCI bus is evidence."""
 
-import re
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,28 +10,40 @@ from gpuready._catalog.gpu_models import models_named
 from gpuready._model.finding import Finding
 from gpuready._model.snapshot import Driver, Gpu
 from gpuready._model.versions import cuda_release
-from gpuready._probe import nvidia_faults
-from gpuready._probe.files import text_of
+from gpuready._probe.masks import mask_findings
 from gpuready._probe.nvidia_answers import Answer, Device
 from gpuready._probe.pci import NVIDIA, pci_cards
 from gpuready._probe.visibility import visible_positions
 
 
 def judge_nvidia(
-    management: Answer, compute: Answer, mask: str | None, root: Path
+    management: Answer,
+    compute: Answer,
+    mask: str | None,
+    root: Path,
+    environ: Mapping[str, str] = os.environ,
 ) -> tuple[Driver | None, list[Gpu], list[Finding]]:
     devices = list(_in_cuda_order(management.devices, compute.devices))
-    driver = _driver(management, compute, root)
-    if not devices:
-        cards = pci_cards(NVIDIA, root)
-        findings = nvidia_faults.without_devices(management, compute, driver, cards, root)
-        return driver, [card.gpu for card in cards], findings
-    visible = visible_positions(mask, [device.uuid for device in devices])
+    uuids = [device.uuid for device in devices]
+    visible = visible_positions(mask, uuids)
     source = management.source if management.devices else compute.source
     gpus = [_gpu(device, source, index in visible) for index, device in enumerate(devices)]
-    findings = nvidia_faults.with_devices(management, compute)
-    if not visible:
-        findings.append(nvidia_faults.all_masked("CUDA_VISIBLE_DEVICES", mask or ""))
+    driver = _driver(management, compute)
+    findings = []
+    lost = any(device.error is not None for device in management.devices)
+    if lost or not (devices and management.works and compute.works):
+        # A healthy machine is spared these imports.
+        from gpuready._probe.nvidia_faults import driver_faults
+        from gpuready._probe.nvidia_scene import Scene
+
+        cards = [] if devices else pci_cards(NVIDIA, root)
+        scene = Scene(management, compute, cards, root, environ)
+        findings = driver_faults(scene)
+        gpus = gpus or [card.gpu for card in cards]
+        if driver is None and scene.running:
+            driver = Driver(scene.running, None, "kernel module")
+    if devices and mask is not None:
+        findings += mask_findings("CUDA_VISIBLE_DEVICES", mask, uuids, environ)
     return driver, gpus, findings
 
 
@@ -71,13 +83,10 @@ def _gpu(device: Device, source: str, visible: bool) -> Gpu:
     )
 
 
-def _driver(management: Answer, compute: Answer, root: Path) -> Driver | None:
+def _driver(management: Answer, compute: Answer) -> Driver | None:
     if answers := [answer for answer in (management, compute) if answer.works]:
         # libcuda's is the number that frameworks check; a compatibility package raises it.
         cuda = compute.cuda or management.cuda
         level = cuda_release(cuda) if cuda else None
         return Driver(management.version, level, answers[0].source)
-    for file in ("sys/module/nvidia/version", "proc/driver/nvidia/version"):
-        if match := re.search(r"\b\d{3}\.\d+(\.\d+)?\b", text_of(root / file)):
-            return Driver(match.group(), None, "kernel module")
     return None

@@ -49,6 +49,7 @@ class Answer(msgspec.Struct, frozen=True):
     devices: tuple[Device, ...] = ()
     library: str | None = None  # the file that was loaded
     refusal: str | None = None  # the loader's words, where it is absent
+    stub: bool = False
 
     @property
     def works(self) -> bool:
@@ -93,6 +94,8 @@ def _answer(source: str, outcome: Outcome) -> Answer:
     facts: dict[str, object] = {"source": source}
     for reply in re.findall(r"^@driver (\{.*\})\r?$", outcome.stdout, re.MULTILINE):
         facts.update(ast.literal_eval(reply))
+    # NVML's stub fails like a driver that is not loaded, and tells them apart only in print.
+    facts["stub"] = "is a stub library" in outcome.stdout
     if "finished" not in facts:
         facts["failure"] = ": ".join((outcome.ending, *outcome.last_lines(1)))
     return msgspec.convert(facts, Answer)

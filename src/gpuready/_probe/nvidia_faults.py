@@ -1,121 +1,128 @@
-"""Names what is wrong when NVIDIA's driver does not answer as it should."""
-
-import os
-from collections.abc import Sequence
-from pathlib import Path
+"""Names what is wrong when NVIDIA's driver does not answer as it should: one finding a fault."""
 
 from msgspec.structs import replace
 
 from gpuready._catalog.load import driver_errors
 from gpuready._compat.driver import driver_advice
-from gpuready._model.finding import Finding, Fix, command
-from gpuready._model.snapshot import Driver
-from gpuready._probe.host import in_container
-from gpuready._probe.nvidia_answers import TIMEOUT_VARIABLE, Answer
-from gpuready._probe.pci import Card
+from gpuready._model.finding import Finding
+from gpuready._probe.files import matches
+from gpuready._probe.nvidia_access import not_given, notebook_without_gpu, permissions
+from gpuready._probe.nvidia_answers import Answer
+from gpuready._probe.nvidia_libraries import file_fault, version_mismatch
+from gpuready._probe.nvidia_module import module_fault
+from gpuready._probe.nvidia_scene import Scene, complaint, error_name, fault
+from gpuready._probe.nvidia_state import fabric_manager, no_answer, unified_memory
 
-_CUDA_NO_DEVICE = 100
-_PASS_THROUGH = Fix(
-    "Start the container with the GPU: install NVIDIA's container toolkit on the host, "
-    "and pass --gpus all."
-)
+_NO_DEVICE = "CUDA_ERROR_NO_DEVICE"
 
 
-def with_devices(management: Answer, compute: Answer) -> list[Finding]:
-    """Some GPU was listed. Only libcuda's failure stops a framework; the rest is worth knowing."""
+def driver_faults(scene: Scene) -> list[Finding]:
+    """Only libcuda's failure stops a framework; the rest is worth knowing."""
+    management, compute = scene.management, scene.compute
     lost = [replace(management, error=d.error) for d in management.devices if d.error is not None]
-    findings = _faults(management, *lost, compute)
-    if compute.works:
-        return [replace(finding, severity="warning") for finding in findings]
-    if compute.absent:
-        findings.append(
-            Finding(
-                "driver-missing",
-                "warning",
-                "The driver answers, but its CUDA library could not be loaded",
-                (f"{management.source} lists a GPU; libcuda is not on the library path.",),
-                Fix(
-                    "Install the driver's compute libraries. In a container, add compute to "
-                    "NVIDIA_DRIVER_CAPABILITIES."
-                ),
-            )
-        )
-    return findings
+    if compute.devices:
+        found = file_fault(scene, management) or version_mismatch(scene) or no_answer(scene)
+        return _warnings(found or _by_code(management, *lost))
+    if found := file_fault(scene, compute):
+        if found.cause == "driver-missing" and not scene.has_gpu:
+            return _warnings(found)  # the remains of a driver, on a machine that needs none
+        # Putting the file right would not be enough where no module is loaded either.
+        deeper = None if scene.running else module_fault(scene)
+        return [deeper, found] if deeper else [found]
+    if compute.absent and management.devices and not lost:
+        return _warnings(_no_libcuda(scene))
+    found = (
+        _by_code(*lost)
+        or (_by_code(management) if _is_hardware(management) else None)
+        or version_mismatch(scene)
+        or no_answer(scene)
+        or permissions(scene)
+        or unified_memory(scene)
+        or fabric_manager(scene)
+        or _by_code(*_telling(scene))
+        or module_fault(scene)
+        or not_given(scene)
+        or _unexplained(scene)
+    )
+    return [found] if found else []
 
 
-def without_devices(
-    management: Answer, compute: Answer, driver: Driver | None, cards: Sequence[Card], root: Path
-) -> list[Finding]:
-    """No GPU was listed: a broken driver, a card without one, or really no GPU."""
-    lost = [replace(management, error=device.error) for device in management.devices]
-    if compute.error == _CUDA_NO_DEVICE:
-        # This follows from any other fault, and is no fault where there is no card.
-        compute = Answer(compute.source)
-    seen = tuple(card.evidence for card in cards)
-    if faults := _faults(management, *lost, compute):
-        return [replace(fault, evidence=fault.evidence + seen) for fault in faults]
-    # A container shows the host's kernel module even where it hides the bus.
-    module_only = driver is not None and not management.works and not compute.works
-    if not cards and not module_only:
-        return _notebook_without_gpu()
-    if driver and driver.version:
-        seen += (f"Driver {driver.version} is loaded.",)
-    if in_container(root):
-        summary = "The host has an NVIDIA GPU, but this container was not given it"
-        return [Finding("gpu-hidden", "error", summary, seen, _PASS_THROUGH)]
-    advice = Fix(driver_advice([card.gpu for card in cards]))
+def _telling(scene: Scene) -> list[Answer]:
+    """The answers whose codes say more than that no GPU can be had."""
+    vague = ("DRIVER_NOT_LOADED", "NO_DEVICE", "OPERATING_SYSTEM", "NO_PERMISSION", "NOT_PERMITTED")
+    answers = (scene.management, scene.compute)
+    return [each for each in answers if (name := error_name(each)) and not name.endswith(vague)]
+
+
+def _is_hardware(answer: Answer) -> bool:
+    found = _by_code(answer)
+    return found is not None and found.cause == "hardware-fault"
+
+
+def _unexplained(scene: Scene) -> Finding | None:
+    management, compute = scene.management, scene.compute
+    seen = tuple(dict.fromkeys(card.evidence for card in scene.cards))
+    if found := file_fault(scene, management):
+        return found if scene.has_gpu else replace(found, severity="warning")
+    if scene.says("DRIVER_NOT_LOADED") and (found := _not_reached(scene)):
+        return found
+    # Where NVML lists no GPU either, CUDA's word for that is no fault of its own.
+    no_device = error_name(compute) == _NO_DEVICE and not management.devices
+    if found := _by_code(management, *([] if no_device else [compute])):
+        if not scene.has_gpu and matches(scene.root / "sys/bus/pci/devices", "*"):
+            seen += ("The PCI bus shows no NVIDIA GPU, so this machine may have none.",)
+        return replace(found, evidence=found.evidence + seen)
+    if not scene.has_gpu:
+        return notebook_without_gpu(scene)
+    seen += (f"Driver {scene.running} is loaded.",) if scene.running else ()
     if management.works or compute.works:
         summary = "The NVIDIA driver lists no GPU, though the machine has one"
-        fix = Fix(f"In a batch job, ask for a GPU. Otherwise: {advice.summary}")
-        return [Finding("gpu-hidden", "error", summary, seen, fix)]
-    if module_only:
-        summary = "The NVIDIA kernel module is loaded, but the driver's libraries are missing"
-    else:
-        summary = f"No NVIDIA driver is installed for the {cards[0].gpu.name}"
-    return [Finding("driver-missing", "error", summary, seen, advice)]
+        advice = (
+            "In a batch job, ask for a GPU. Otherwise the kernel's log says why it was left out."
+        )
+        return fault("gpu-hidden", summary, seen, advice, "sudo dmesg | grep NVRM")
+    summary = "The NVIDIA kernel module is loaded, but the driver's libraries are missing"
+    return fault("driver-missing", summary, seen, driver_advice(card.gpu for card in scene.cards))
 
 
-def all_masked(variable: str, mask: str) -> Finding:
-    return Finding(
-        "gpu-hidden",
-        "error",
-        f"{variable} hides every GPU",
-        (f"It is set to {mask!r}.",),
-        Fix("Unset it, or name a GPU that exists.", (command("unset", variable),)),
-    )
+def _not_reached(scene: Scene) -> Finding | None:
+    """NVML says that no driver is loaded, where loading a module is not the remedy."""
+    if scene.in_wsl:
+        advice = "Install NVIDIA's driver in Windows, and none in WSL. Then run wsl --shutdown."
+        return fault("driver-missing", "WSL has no NVIDIA driver", scene.complaints, advice)
+    if scene.running and not scene.exists("dev/nvidiactl"):
+        evidence = (f"Driver {scene.running} is loaded.", *scene.complaints[:1])
+        advice = "Run nvidia-smi once as root, which makes the device files."
+        return fault(
+            "driver-state", "/dev/nvidiactl is missing", evidence, advice, "sudo nvidia-smi"
+        )
+    return None
 
 
-def _faults(*answers: Answer) -> list[Finding]:
-    """One finding a cause, in the order of the catalog, which puts root causes first."""
-    failed = [answer for answer in answers if not answer.works and not answer.absent]
+def _no_libcuda(scene: Scene) -> Finding:
+    evidence = [f"{scene.management.source} lists a GPU; libcuda is not on the library path."]
+    advice = "Install the driver's compute libraries."
+    if scene.in_container:
+        advice = "Start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility."
+        if capabilities := scene.environ.get("NVIDIA_DRIVER_CAPABILITIES"):
+            evidence.append(f"NVIDIA_DRIVER_CAPABILITIES is {capabilities!r}.")
+    summary = "The driver answers, but its CUDA library could not be loaded"
+    return fault("driver-missing", summary, evidence, advice)
+
+
+def _by_code(*answers: Answer) -> Finding | None:
+    """What the error codes alone say. The catalog puts root causes first."""
+    failed = [answer for answer in answers if answer.error is not None]
     if not failed:
-        return []
-    findings = []
+        return None
+    evidence = list(dict.fromkeys(filter(None, map(complaint, failed))))
+    names = set(map(error_name, failed))
     for known in driver_errors():
-        evidence = []
-        for answer in list(failed):
-            names = known.libcuda if answer.source == "libcuda" else known.nvml
-            if answer.error in names:
-                evidence.append(f"{answer.source} fails with {names[answer.error]}.")
-                failed.remove(answer)
-        if evidence:
-            fix = Fix(known.fix)
-            findings.append(Finding(known.cause, "error", known.summary, tuple(evidence), fix))
-    if failed:
-        advice = "Reboot, or reload the nvidia_uvm module after a suspend."
-        if any(answer.failure for answer in failed):
-            advice += f" If the driver is only slow to start, raise {TIMEOUT_VARIABLE}."
-        endings = (f"{a.source} {a.failure or f'fails with error {a.error}'}." for a in failed)
-        summary = "The NVIDIA driver is installed but does not work"
-        findings.append(Finding("driver-state", "error", summary, tuple(endings), Fix(advice)))
-    return findings
+        if names & {*known.nvml.values(), *known.libcuda.values()}:
+            return fault(known.cause, known.summary, evidence, known.fix)
+    summary = "The NVIDIA driver is installed but does not work"
+    return fault("driver-state", summary, evidence, "Reboot. If that does not help, reinstall it.")
 
 
-def _notebook_without_gpu() -> list[Finding]:
-    # Kaggle sets Colab's variable too, so it is tested first.
-    for variable, product in (("KAGGLE_KERNEL_RUN_TYPE", "Kaggle"), ("COLAB_RELEASE_TAG", "Colab")):
-        if variable in os.environ:
-            summary = f"This {product} runtime has no GPU switched on"
-            fix = Fix("Choose a GPU accelerator in the notebook's settings.")
-            return [Finding("no-gpu", "error", summary, (f"{variable} is set.",), fix)]
-    return []
+def _warnings(finding: Finding | None) -> list[Finding]:
+    return [replace(finding, severity="warning")] if finding else []
