@@ -158,6 +158,8 @@ def test_debians_nvcc_brings_its_own_gcc(tmp_path):
     script(tmp_path / "usr/bin/nvcc", f'\nexec {home}/bin/nvcc "$@"')
     add_gcc(tmp_path / "usr/bin/gcc", "13.3.0")
     assert verdicts(tmp_path, cuda="12.0") == [("compiler-unsupported", "error")]
+    script(home / "bin/gcc", "echo 'ERROR: No supported gcc/g++ host compiler found.' >&2; exit 1")
+    assert verdicts(tmp_path, cuda="12.0") == [("compiler-missing", "error")]
     add_gcc(home / "bin/gcc", "12.4.0")
     assert verdicts(tmp_path, cuda="12.0", CUDA_HOME=tmp_path / "usr") == []
 

@@ -165,7 +165,10 @@ def test_a_libcuda_that_cannot_be_loaded(install, ask, damage, defect):
     if data is not None:
         file.write_bytes(data)
     (finding,) = ask(folder)
-    assert (finding.severity, finding.summary) == ("error", f"The driver's {CUDA} {defect}")
+    assert (finding.severity, finding.summary) == (
+        "error",
+        f"The {CUDA} on the library path {defect}",
+    )
 
     (folder / NVML).unlink()  # with no sign of a GPU it must not stop a CPU install
     assert [each.severity for each in ask(folder)] == ["warning"]

@@ -118,7 +118,7 @@ def host_compiler(case: Case) -> Iterator[Observation]:
         for each in bad
     ]
     if host.defect:
-        cause, summary = "compiler-missing", f"nvcc needs {_titled(host)}, which {host.defect}"
+        cause, summary = "compiler-missing", f"nvcc's compiler, {_titled(host)}, {host.defect}"
     else:
         cause, summary = "compiler-unsupported", f"nvcc {toolkit.version} refuses {_titled(host)}"
         newest = toolkit.newest_compilers[host.name]

@@ -72,17 +72,23 @@ def _examined(
         if path := paths[value]:
             banner, back_end = (said[path, each] for each in questions)
             name = _family(banner) or os.path.basename(path)
-            # gcc repeats the bare name where its C++ half is not installed.
-            c_only = name == "gcc" and back_end.strip() == "cc1plus"
-            defect = "cannot compile C++" if c_only else None
+            defect = _gcc_defect(banner, back_end) if name == "gcc" else None
             host = Component(name, compiler_version(banner), path, defect=defect)
         elif sys.platform == "win32" or " " in value:
             continue  # build tools find Visual Studio themselves, and split "ccache gcc"
         else:
             host = Component(os.path.basename(value), None, value, defect="is not installed")
-        install = commands_for("compiler", root) if host.defect and not setting else ()
+        usual = not setting and os.path.dirname(host.path) != search[0]
+        install = commands_for("compiler", root) if host.defect and usual else ()
         hosts.append(replace(host, selected_by=(setting,) if setting else (), install=install))
     return tuple(hosts)
+
+
+def _gcc_defect(banner: str, back_end: str) -> str | None:
+    if not compiler_version(banner):
+        return "does not run"  # as Debian's wrapper, where no gcc of its list is installed
+    # gcc repeats the bare name where its C++ half is not installed.
+    return "cannot compile C++" if back_end.strip() == "cc1plus" else None
 
 
 def _family(banner: str) -> str | None:

@@ -38,7 +38,7 @@ def first_match(pattern: str, text: str) -> str | None:
 
 
 def program_in(name: str, *folders: str) -> str | None:
-    return shutil.which(name, path=os.pathsep.join(folders))
+    return shutil.which(name, path=os.pathsep.join(filter(None, folders)))
 
 
 def names_in(folder: str) -> list[str]:

@@ -86,7 +86,7 @@ def _nvcc(search: str) -> str | None:
     """The compiler itself, behind links and a plain wrapper such as Debian's /usr/bin/nvcc."""
     if not (nvcc := program_in("nvcc", search)):
         return None
-    if os.path.getsize(nvcc) < _LONGEST_WRAPPER:
+    if os.path.isfile(nvcc) and os.path.getsize(nvcc) < _LONGEST_WRAPPER:
         nvcc = first_match(r'(?m)^exec "?(/[^"\s]+/nvcc)"? "\$@"$', text_of(Path(nvcc))) or nvcc
     real = os.path.realpath(nvcc)
     return real if Path(real).stem == "nvcc" else nvcc  # ccache goes by the link's name

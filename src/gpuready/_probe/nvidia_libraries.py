@@ -74,8 +74,9 @@ def _stub(scene: Scene, answer: Answer, file: DriverFile) -> Finding | None:
     ):
         return None
     name = library_name(answer).partition(".")[0]
-    evidence = [file.origin, *_hidden(scene, answer, file)]
-    if not scene.has_gpu:
+    hidden = _hidden(scene, answer, file)
+    evidence = [file.origin, *hidden]
+    if not scene.has_gpu and not hidden:
         evidence.append("Nothing else shows an NVIDIA GPU here, so there may be none.")
     evidence += [] if answer.stub else filter(None, [complaint(answer)])
     summary = f"The toolkit's stub {name} is loaded in place of the driver's"
@@ -131,7 +132,7 @@ def _unloadable(scene: Scene, answer: Answer) -> Finding | None:
     evidence += [f"The loader says: {answer.refusal}"] if not file.defect else []
     stray = file.by_variable or sound_copies(scene, answer, file)
     fix = getting_rid_of(scene, file) if stray else Fix(_REINSTALL)
-    summary = f"The driver's {name} {file.defect or 'cannot be loaded'}"
+    summary = f"The {name} on the library path {file.defect or 'cannot be loaded'}"
     return Finding("driver-missing", "error", summary, tuple(evidence), fix)
 
 
