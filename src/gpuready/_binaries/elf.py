@@ -5,7 +5,6 @@ from pathlib import Path
 
 from gpuready._binaries.elf_dynamic import read_dynamic
 from gpuready._binaries.elf_file import open_elf
-from gpuready._binaries.elf_hash import Reference
 from gpuready._binaries.elf_symbols import SymbolTable
 from gpuready._binaries.errors import UnreadableBinaryError
 
@@ -51,8 +50,6 @@ def function_bytes(path: str, symbol: str, count: int) -> bytes | None:
     None where there is no such symbol, or its bytes are not in the file.
     """
     with open_elf(path) as file:
-        table = SymbolTable(file, read_dynamic(file))
-        for found in table.definitions(Reference.to(os.fsencode(symbol))):
-            if not found.hidden and (offset := file.find_offset(found.address)) is not None:
-                return file.read(offset, min(count, file.size - offset))
-    return None
+        address = SymbolTable(file, read_dynamic(file)).address(os.fsencode(symbol))
+        offset = None if address is None else file.find_offset(address)
+        return None if offset is None else file.read(offset, min(count, file.size - offset))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from struct import Struct
 from typing import NamedTuple
 
-from gpuready._binaries.elf_file import PT_DYNAMIC, PT_INTERP, PT_LOAD, ElfFile
+from gpuready._binaries.elf_file import PT_DYNAMIC, PT_INTERP, ElfFile
 from gpuready._binaries.errors import UnreadableBinaryError
 
 DT_STRTAB = 5
@@ -62,7 +62,7 @@ class Dynamic(NamedTuple):
 
 
 def read_dynamic(file: ElfFile) -> Dynamic:
-    if any(each.kind == PT_LOAD and each.offset + each.size > file.size for each in file.segments):
+    if any(each.offset + each.size > file.size for each in file.loads):
         raise UnreadableBinaryError("is cut short")
     entries = list(_entries(file))
     tags = dict(entries)

@@ -6,7 +6,10 @@ Nothing is mapped: mapped pages count as our memory, and a file that shrinks wou
 import os
 import stat
 import struct
-from collections.abc import Iterator
+import sys
+from array import array
+from bisect import bisect
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import BinaryIO, NamedTuple
@@ -21,8 +24,10 @@ _LONGEST_HEADER = 64
 # A damaged file can claim any size. Real tables are far smaller, or are read in pieces.
 _LONGEST_READ = 16 << 20
 _LONGEST_STRING = 1 << 20
-_MOST_BYTES = 256 << 20
+_MOST_BYTES = 512 << 20
+_MOST_TEXT = 16 << 20
 _PIECE = 1 << 14  # entries
+_WINDOW = 1 << 16
 
 
 class Header(NamedTuple):
@@ -99,6 +104,13 @@ class ElfFile:
             size = min(_PIECE, count - first) * layout.size
             yield from layout.iter_unpack(self.read(offset + first * layout.size, size))
 
+    def numbers(self, code: str, offset: int, count: int) -> "array[int]":
+        numbers = array(code)
+        numbers.frombytes(self.read(offset, count * numbers.itemsize))
+        if (self._order == ">") != (sys.byteorder == "big"):
+            numbers.byteswap()
+        return numbers
+
     def string(self, offset: int) -> bytes:
         size = 128
         while size <= _LONGEST_STRING and offset < self.size:
@@ -107,6 +119,30 @@ class ElfFile:
                 return text
             size *= 4
         raise UnreadableBinaryError("is damaged: a name has no end")
+
+    def records_at(
+        self, layout: struct.Struct, start: int, indexes: Iterable[int]
+    ) -> dict[int, tuple[int, ...]]:
+        """Scattered records of one table, by index, in far fewer reads than one each."""
+        found, size, unpack = {}, layout.size, layout.unpack_from
+        for near in _clusters(indexes, _WINDOW // size):
+            first = near[0]
+            data = self.read(start + first * size, (near[-1] - first + 1) * size)
+            found.update({index: unpack(data, (index - first) * size) for index in near})
+        return found
+
+    def strings_at(self, start: int, offsets: Iterable[int]) -> dict[int, bytes]:
+        found, allowance = {}, _MOST_TEXT
+        for near in _clusters(offsets, _WINDOW):
+            first = near[0]
+            data = (
+                self.read(start + first, near[-1] - first) + self.string(start + near[-1]) + b"\0"
+            )
+            for offset in near:
+                found[offset] = text = data[offset - first : data.index(0, offset - first)]
+                if (allowance := allowance - len(text)) < 0:
+                    raise UnreadableBinaryError("is damaged: its names are of an absurd length")
+        return found
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -118,10 +154,15 @@ class ElfFile:
             return [Segment(kind, at, to, size, flags) for kind, flags, at, to, size in records]
         return [Segment(*record) for record in records]
 
+    @cached_property
+    def loads(self) -> list[Segment]:
+        """The segments that are mapped from the file."""
+        return [each for each in self.segments if each.kind == PT_LOAD and each.size]
+
     def find_offset(self, address: int) -> int | None:
         """Where the bytes that are loaded at `address` lie in the file."""
-        for segment in reversed(self.segments):  # a later one is mapped over an earlier one
-            if segment.kind == PT_LOAD and 0 <= address - segment.address < segment.size:
+        for segment in reversed(self.loads):  # a later one is mapped over an earlier one
+            if 0 <= address - segment.address < segment.size:
                 return segment.offset + address - segment.address
         return None
 
@@ -129,6 +170,14 @@ class ElfFile:
         if (offset := self.find_offset(table)) is None:
             raise UnreadableBinaryError("is damaged: a table lies outside what is loaded")
         return offset
+
+
+def _clusters(places: Iterable[int], width: int) -> Iterator[list[int]]:
+    ordered, start = sorted(set(places)), 0
+    while start < len(ordered):
+        end = bisect(ordered, ordered[start] + width, start)
+        yield ordered[start:end]
+        start = end
 
 
 @contextmanager

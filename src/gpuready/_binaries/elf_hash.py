@@ -9,8 +9,9 @@ from gpuready._binaries.errors import UnreadableBinaryError
 _WORD = 0xFFFFFFFF
 _DIGITS = 512  # Python can be set to refuse numbers of over 640
 # Real chains have a handful of links. A damaged table could make each look-up walk the file.
-_MOST_STEPS = 1 << 20
-_MOST_FILTER_WORDS = 1 << 19
+_MOST_STEPS = 1 << 19
+_LONGEST_CHAIN = 1 << 12
+_ENDLESS = "is damaged: its hash table has no end"
 
 
 class Reference(NamedTuple):
@@ -44,32 +45,44 @@ def sysv_hash(name: bytes) -> int:
     return value
 
 
-class _HashTable:
-    def __init__(self, file: ElfFile) -> None:
-        self._file, self._word, self._steps = file, file.layout("I"), 0
-
-    def _follow(self, start: int, index: int) -> int:
-        self._steps += 1
-        if self._steps > _MOST_STEPS:
-            raise UnreadableBinaryError("is damaged: its hash table has no end")
-        return self._file.record(self._word, start + 4 * index)[0]
-
-
-class GnuHashTable(_HashTable):
+class GnuHashTable:
     def __init__(self, file: ElfFile, offset: int) -> None:
-        super().__init__(file)
-        self._count, self.unhashed, words, self._shift = file.record(file.layout("IIII"), offset)
-        if not 0 < words <= _MOST_FILTER_WORDS:
-            raise UnreadableBinaryError("is damaged: its hash table has no filter")
-        self._filter = file.layout(f"{words}I", f"{words}Q")
-        self._filter_at = offset + 16
-        self._buckets = self._filter_at + self._filter.size
-        self._chains = self._buckets + 4 * (self._count - self.unhashed)
+        self._file = file
+        self._count, self.unhashed, self._words, self._shift = file.record(
+            file.layout("4I"), offset
+        )
+        self._filter = offset + 16
+        self._buckets = self._filter + self._words * (8 if file.wide else 4)
+        self._chains = self._buckets + 4 * self._count
 
-    def sift(self, references: Iterable[Reference]) -> Iterable[Reference]:
+    def candidates(self, references: Iterable[Reference]) -> Iterator[tuple[Reference, int]]:
+        """Each with the indexes of the symbols that have its hash."""
+        if not self._count or not (likely := self._sift(references)):
+            return
+        buckets, count = self._file.numbers("I", self._buckets, self._count), self._count
+        starts = [(each, start) for each in likely if (start := buckets[each.hash % count])]
+        if not starts:
+            return
+        # No header tells where the chains end, so read on from the last one that is wanted.
+        wanted_count = max(start for _, start in starts) - self.unhashed + _LONGEST_CHAIN
+        room = (self._file.size - self._chains) // 4
+        chains = self._file.numbers("I", self._chains, min(wanted_count, room))
+        steps = _MOST_STEPS
+        for reference, start in starts:
+            place, wanted, link = start - self.unhashed, reference.hash | 1, 0
+            while not link & 1:
+                if not 0 <= place < len(chains) or not (steps := steps - 1):
+                    raise UnreadableBinaryError(_ENDLESS)
+                if (link := chains[place]) | 1 == wanted:
+                    yield reference, place + self.unhashed
+                place += 1
+
+    def _sift(self, references: Iterable[Reference]) -> list[Reference]:
         """Drops most of those that are not here, by the table's Bloom filter."""
-        words = self._file.record(self._filter, self._filter_at)
-        bits, last, shift = 64 if self._file.wide else 32, len(words) - 1, self._shift
+        if not self._words:
+            raise UnreadableBinaryError("is damaged: its hash table has no filter")
+        words = self._file.numbers("Q" if self._file.wide else "I", self._filter, self._words)
+        bits, last, shift = 8 * words.itemsize, len(words) - 1, self._shift
         return [
             each
             for each in references
@@ -77,30 +90,22 @@ class GnuHashTable(_HashTable):
             and word >> (hash >> shift) % bits & 1
         ]
 
-    def candidates(self, reference: Reference) -> Iterator[int]:
-        index = self._follow(self._buckets, reference.hash % self._count) if self._count else 0
-        while index:
-            link = self._follow(self._chains, index)
-            if link | 1 == reference.hash | 1:
-                yield index
-            index = 0 if link & 1 else index + 1
 
-
-class SysvHashTable(_HashTable):
+class SysvHashTable:
     def __init__(self, file: ElfFile, offset: int) -> None:
-        super().__init__(file)
+        self._file, self._buckets = file, offset + 8
         # Undefined symbols may be anywhere among the others.
         self._count, self.unhashed = file.record(file.layout("II"), offset)
-        self._buckets = offset + 8
-        self._chains = self._buckets + 4 * self._count
 
-    def sift(self, references: Iterable[Reference]) -> Iterable[Reference]:
-        return references
-
-    def candidates(self, reference: Reference) -> Iterator[int]:
-        if not self._count:
-            return
-        index = self._follow(self._buckets, sysv_hash(reference.name) % self._count)
-        while index:
-            yield index
-            index = self._follow(self._chains, index)
+    def candidates(self, references: Iterable[Reference]) -> Iterator[tuple[Reference, int]]:
+        """Each with the indexes of the symbols in its bucket."""
+        buckets = self._file.numbers("I", self._buckets, self._count)
+        chains = self._file.numbers("I", self._buckets + 4 * self._count, self.unhashed)
+        steps = _MOST_STEPS
+        for reference in references if buckets else ():
+            index = buckets[sysv_hash(reference.name) % len(buckets)]
+            while index:
+                if index >= len(chains) or not (steps := steps - 1):
+                    raise UnreadableBinaryError(_ENDLESS)
+                yield reference, index
+                index = chains[index]

@@ -1,17 +1,17 @@
 """Which symbols an ELF file uses. The loader looks for no others, and linkers do leave others."""
 
+from collections.abc import Iterator
+
 from gpuready._binaries.elf_dynamic import Dynamic
 from gpuready._binaries.elf_file import ElfFile
 from gpuready._binaries.errors import UnreadableBinaryError
-
-MOST_SYMBOLS = 1 << 20
 
 _PLTRELSZ, _RELA, _RELASZ, _REL, _RELSZ, _PLTREL, _JMPREL = 2, 7, 8, 17, 18, 20, 23
 _RELACOUNT, _RELCOUNT = 0x6FFFFFF9, 0x6FFFFFFA
 _MOST_RELOCATIONS = 1 << 22
 
 
-def relocated_symbols(file: ElfFile, dynamic: Dynamic, *, lazily: bool) -> set[int]:
+def relocated_symbols(file: ElfFile, dynamic: Dynamic, *, lazily: bool) -> Iterator[int]:
     """Their indexes; `lazily`, without the functions that are looked for only when called."""
     tags = dynamic.tags
     layouts = {_REL: file.layout("4xI", "8xQ"), _RELA: file.layout("4xI4x", "8xQ8x")}
@@ -22,7 +22,6 @@ def relocated_symbols(file: ElfFile, dynamic: Dynamic, *, lazily: bool) -> set[i
     ]
     if not lazily or dynamic.binds_now:
         tables.append((_JMPREL, _PLTRELSZ, _REL if tags.get(_PLTREL) == _REL else _RELA, 0))
-    used: set[int] = set()
     shift = 32 if file.wide else 8
     for start, size, kind, relative in tables:
         layout = layouts[kind]
@@ -33,5 +32,4 @@ def relocated_symbols(file: ElfFile, dynamic: Dynamic, *, lazily: bool) -> set[i
             entries = file.records(
                 layout, file.offset_of(tags[start]) + relative * layout.size, count
             )
-            used.update(min(info >> shift, MOST_SYMBOLS) for (info,) in entries)
-    return used
+            yield from (info >> shift for (info,) in entries)

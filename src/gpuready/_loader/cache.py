@@ -1,7 +1,6 @@
 """Reads ld.so.cache, in the format of glibc 2.32 and later and in the older two."""
 
 import os
-import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,9 +12,8 @@ _NEW_HEADER, _NEW_ENTRY = struct.Struct("=20xI8xI12x"), struct.Struct("=iII4xQ")
 _EXTENSIONS, _EXTENSION = struct.Struct("=II"), struct.Struct("=I4xII")
 _EXTENSIONS_MAGIC, _SUBFOLDER_NAMES = 0xEAA42174, 1
 _NAMED_SUBFOLDER = 1 << 62
-_LONGEST_PATH = 4096
-_MOST_ENTRIES = 1 << 17
-_MOST_SUBFOLDERS = 256
+_LONGEST_NAME, _LONGEST_PATH = 255, 4096
+_MOST_ENTRIES, _MOST_COPIES, _MOST_SUBFOLDERS = 1 << 16, 256, 256
 
 
 class Entry(NamedTuple):
@@ -35,23 +33,15 @@ class Cache:
         self._subfolders: list[str] = []
         with suppress(struct.error):
             self._read()
+        self._by_name: dict[bytes, list[tuple[int, ...]]] = {}
+        for row in self._rows:
+            if len(rows := self._by_name.setdefault(self._string(row[1]), [])) < _MOST_COPIES:
+                rows.append(row)
 
-    def entries(self, name: str) -> list[Entry]:
-        """In the cache's order. Like the loader, this halves the sorted list, and reads little."""
-        wanted, low, high = _sort_key(os.fsencode(name)), 0, len(self._rows)
-        while low < high:
-            middle = (low + high) // 2
-            if _sort_key(self._string(self._rows[middle][1])) > wanted:
-                low = middle + 1
-            else:
-                high = middle
-        return list(self._run(low, wanted))
-
-    def _run(self, start: int, wanted: list[tuple[int, int]]) -> Iterator[Entry]:
-        for flags, name, path, *rest in self._rows[start : start + _MOST_SUBFOLDERS]:
-            if _sort_key(self._string(name)) != wanted:
-                return
-            entry, bits = Entry(os.fsdecode(self._string(path)), flags), sum(rest)
+    def entries(self, name: str) -> Iterator[Entry]:
+        """In the cache's order."""
+        for flags, _, path, *rest in self._by_name.get(os.fsencode(name), ()):
+            entry, bits = Entry(os.fsdecode(self._string(path, _LONGEST_PATH)), flags), sum(rest)
             if not bits & _NAMED_SUBFOLDER:
                 yield entry._replace(legacy=bits)
             elif (index := bits & 0xFFFFFFFF) < len(self._subfolders):
@@ -87,12 +77,6 @@ class Cache:
             return []
         return list(layout.iter_unpack(self._data[start:end]))
 
-    def _string(self, offset: int) -> bytes:
+    def _string(self, offset: int, limit: int = _LONGEST_NAME) -> bytes:
         start = self._base + offset
-        return self._data[start : start + _LONGEST_PATH].partition(b"\0")[0]
-
-
-def _sort_key(name: bytes) -> list[tuple[int, int]]:
-    """ldconfig compares runs of digits as numbers, and puts them after any other character."""
-    parts = re.findall(rb"(\d{1,18})|(.)", name, re.DOTALL)
-    return [(1, int(digits)) if digits else (0, other[0]) for digits, other in parts]
+        return self._data[start : start + limit].partition(b"\0")[0]

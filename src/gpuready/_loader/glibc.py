@@ -50,15 +50,16 @@ class Glibc:
         text = os.fsdecode(self._setting(b"ld.so.preload"))
         return re.findall(r"[^: \t\n]+", re.sub("#.*", "", text))
 
-    def cached(self, name: str) -> list[str]:
-        """The paths that ld.so.cache has for this machine. The loader tries only the first."""
+    def cached(self, name: str) -> str | None:
+        """The best path that ld.so.cache has for this machine. The loader tries no other."""
         flags = _CACHE_FLAGS.get(self.host.machine)
         entries = [each for each in self._cache.entries(name) if flags in (None, each.flags)]
         allowed = sum(1 << _LEGACY_BITS[part] for part in {*self._legacy} & {*_LEGACY_BITS})
-        return [
+        paths = [
             *(each.path for level in self._levels for each in entries if each.subfolder == level),
             *(each.path for each in entries if not each.subfolder and not each.legacy & ~allowed),
         ]
+        return paths[0] if paths else None
 
     @cached_property
     def subfolders(self) -> list[str]:

@@ -1,6 +1,7 @@
 """One file, as the loader sees it when it opens it."""
 
 from dataclasses import dataclass
+from mmap import PAGESIZE
 
 from gpuready._binaries.elf_dynamic import Dynamic, read_dynamic
 from gpuready._binaries.elf_file import ET_DYN, ET_EXEC, PT_GNU_STACK, ElfFile, Header
@@ -57,6 +58,9 @@ def read_library(path: str, file: ElfFile) -> Library:
         dynamic = read_dynamic(file)
     except UnreadableBinaryError as error:
         return Library(path, file.header, defect=str(error))
+    # Stripping a file that patchelf has changed does this, and so do kernels with larger pages.
+    if any((each.address - each.offset) % PAGESIZE for each in file.loads):
+        return Library(path, file.header, defect="is not aligned to this machine's memory pages")
     stack = [each.flags & _EXECUTABLE for each in file.segments if each.kind == PT_GNU_STACK]
     # On x86-64, a file that does not say is taken to want one.
     wanted = bool(stack[-1]) if stack else file.header.machine == X86_64

@@ -4,6 +4,8 @@ import os
 import re
 from bisect import bisect
 from collections.abc import Callable, Iterable
+from itertools import takewhile
+from operator import eq
 
 # What C++ puts before the outermost name: marks for a vtable, a guard, nesting, const and so on.
 _MANGLING = re.compile(rb"_Z(?:T[VISTHW]|GV)?Z?N?K?")
@@ -22,7 +24,7 @@ def likeness(names: Iterable[bytes]) -> Callable[[bytes], int]:
         kin = families.get(_family(stem), [])
         place = bisect(kin, stem)
         neighbours = kin[max(place - 1, 0) : place + 1]
-        return max((len(os.path.commonprefix([stem, each])) for each in neighbours), default=0)
+        return max((_shared_length(stem, each) for each in neighbours), default=0)
 
     return score
 
@@ -31,6 +33,10 @@ def named_after(library: str, symbol: bytes) -> bool:
     """As libnccl.so.2 is after `ncclCommRegister`."""
     family = os.fsdecode(_family(_stem(symbol))).lstrip("_0123456789")
     return os.path.basename(library).lower().startswith(f"lib{family.lower()}.")
+
+
+def _shared_length(one: bytes, other: bytes) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _stem(symbol: bytes) -> bytes:

@@ -47,9 +47,9 @@ class Search:
         for through, folders in self._steps(by):
             self._walk(name, through, folders, results)
         system = tuple(f"{path}/" for path in self._glibc.default_folders)
-        for path in self._glibc.cached(name)[:1]:
-            if not (by.dynamic.shuns_default_folders and path.startswith(system)):
-                self._try(os.path.join(self._cwd, path), "ld.so.cache", results)
+        path = self._glibc.cached(name)
+        if path and not (by.dynamic.shuns_default_folders and path.startswith(system)):
+            self._try(os.path.join(self._cwd, path), "ld.so.cache", results)
         if not by.dynamic.shuns_default_folders:
             self._walk(name, "default", self._defaults, results)
         return results

@@ -60,13 +60,13 @@ class WatchedFiles:
     def undefined(self, library: Library) -> list[Reference]:
         if library not in self._undefined:
             with _symbols(library) as table:
-                self._undefined[library] = table.references()
+                self._undefined[library] = table.undefined()
         return self._undefined[library]
 
     def used(self, library: Library, *, lazily: bool) -> Collection[Reference]:
         if (library, lazily) not in self._used:
             with _symbols(library) as table:
-                self._used[library, lazily] = set(table.references(table.relocated(lazily=lazily)))
+                self._used[library, lazily] = set(table.used(lazily=lazily))
         return self._used[library, lazily]
 
     def supplied(self, library: Library, references: Collection[Reference]) -> set[Reference]:
