@@ -6,6 +6,22 @@ import pytest
 from support.command import gpuready
 from support.compiler import compile_library
 from support.index import Index
+from support.toy import Toy, build_toy
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["GPUREADY_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def toy_parts(tmp_path_factory):
+    return build_toy(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture
+def toy(toy_parts, tmp_path):
+    return Toy(toy_parts, tmp_path / "toy env")
 
 
 @pytest.fixture(scope="session")

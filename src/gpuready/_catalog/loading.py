@@ -47,6 +47,7 @@ class Load(Conditional, frozen=True, kw_only=True):
     if_loaded: str | None = None  # only if the path of some open file matches this pattern
     rescue: "Load | None" = None  # done if this fails, which is then tried again
     advice: str | None = None  # the framework's way to use wheels that it does not find itself
+    advice_with: str | None = None  # a distribution without which that advice does not hold
 
 
 class Minimum(Conditional, frozen=True, kw_only=True):
@@ -78,12 +79,15 @@ class KnownExtension(Entry, frozen=True, kw_only=True):
     kernel_libraries: tuple[str, ...] = ()  # where they are others
     version_files: tuple[str, ...] = ()
     stated: dict[str, tuple[str, ...]] = {}
+    same_cuda: str | None = None  # its releases that demand the framework's very minor CUDA
 
 
 class Loading(Entry, frozen=True, kw_only=True):
     """`loads` are in the order in which the framework does them."""
 
     gpu_by_default: bool = False
+    essential: tuple[str, ...] = ()  # declared needs whose absence, or age, stops the import
+    switches: dict[str, str] = {}  # variables, and a pattern for values that leave the GPU on
     loads: tuple[Load, ...] = ()
     minimums: tuple[Minimum, ...] = ()
     tools: tuple[NeededTool, ...] = ()
@@ -112,6 +116,8 @@ class NvidiaLibrary(Entry, frozen=True, kw_only=True):
     suffixes: dict[str, str] = {}  # what follows `.so.`, by CUDA's full or major version
     wheels: dict[str, str] = {}  # by CUDA's major version
     mixed: Severity | None = None  # how bad it is to load its parts from different releases
+    front: str | None = None  # as `files`, for one that only passes calls on to the parts
+    conda: str | None = None  # conda-forge's package
     hops: tuple[Hop, ...] = ()
 
 

@@ -18,7 +18,7 @@ from gpuready._model.software import InstalledBuild
 CPU_ONLY = Obstacle(
     "cpu-only-build",
     "is a CPU-only build, and this machine has a GPU",
-    "It holds no GPU kernels, so it computes on the CPU without a word.",
+    "It holds no GPU kernels.",
 )
 _MAKERS = {"cuda": "nvidia", "rocm": "amd"}
 

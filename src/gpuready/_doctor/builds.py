@@ -9,7 +9,7 @@ from gpuready._compat.gfx_override import VARIABLE, gfx_override
 from gpuready._compat.installed import gpu_obstacles, vendor_obstacle
 from gpuready._doctor.rule import Case, Observation
 from gpuready._doctor.wording import listed
-from gpuready._model.finding import Finding, Fix
+from gpuready._model.finding import Finding, Fix, command
 from gpuready._model.software import InstalledBuild
 
 GLIBC_TOPIC = "glibc"
@@ -33,9 +33,18 @@ def build_is_for_gpu(case: Case) -> Iterator[Observation]:
             finding = replace(obstacle.about(build.subject), fix=case.replan(build))
             if all(gpu.integrated and gpu.vendor == "amd" for gpu in case.target.gpus):
                 finding = replace(finding, severity="warning")  # few people compute on those
-            yield Observation(
-                finding, "framework", build.framework, spoils=obstacle.cause == "no-gpu"
-            )
+            futile = ("library-missing", "toolkit-missing") if obstacle.cause == "no-gpu" else ()
+            yield Observation(finding, "framework", build.framework, explains=futile)
+
+
+def gpu_is_switched_on(case: Case) -> Iterator[Observation]:
+    """None of the framework's own variables keeps it from the GPU."""
+    for build in case.software.builds:
+        for name, value in build.switched_off.items() if case.gpu_expected else ():
+            summary = f"{name} keeps {build.subject} from the GPU"
+            fix = Fix("Unset it, here and wherever it is set.", (command("unset", name),))
+            evidence = (f"It is set to {value!r}.",)
+            yield _observed(Finding("misconfigured", "error", summary, evidence, fix), build)
 
 
 def kernels_fit_gpu(case: Case) -> Iterator[Observation]:
@@ -46,17 +55,23 @@ def kernels_fit_gpu(case: Case) -> Iterator[Observation]:
             read = f"Read from {listed(build.kernel_files)}."
             finding = replace(finding, evidence=(*finding.evidence, read))
         fix = _override(build, case) or case.replan(build)
-        yield _observed(replace(finding, fix=fix), build, f"{obstacle.cause}:{build.framework}")
+        # The build that replaces it is chosen for the driver too.
+        causes = ("arch-unsupported", "driver-too-old")
+        yield Observation(replace(finding, fix=fix), "framework", build.framework, explains=causes)
 
 
 def driver_fits_build(case: Case) -> Iterator[Observation]:
     """The driver is new enough for the build's CUDA, and for its PTX where a GPU needs that."""
     for build, obstacle in _obstacles(case, "driver-too-old"):
         other = case.replan(build)
-        fix = Fix(f"{obstacle.remedy} Or keep it: {other.summary}", other.commands)
-        finding = replace(obstacle.about(build.subject), fix=fix)
+        finding = obstacle.about(build.subject)
+        fix = Fix(f"Upgrade the driver, or change the build. {other.summary}", other.commands)
         yield Observation(
-            finding, "driver", build.framework, (f"{obstacle.cause}:{build.framework}",)
+            replace(finding, fix=fix),
+            "driver",
+            build.framework,
+            explains=(finding.cause,),
+            folded_as="nothing",
         )
 
 

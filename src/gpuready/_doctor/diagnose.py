@@ -1,18 +1,19 @@
 """Runs the rules, and folds consequences under their causes."""
 
 from collections.abc import Iterator
-
-import msgspec
+from itertools import islice
 
 from gpuready._doctor import (
     builds,
     extensions,
     files,
+    library_versions,
     machine,
     missing_libraries,
     notes,
     requirements,
     toolkits,
+    tools,
     wrong_libraries,
 )
 from gpuready._doctor.rule import Case, Observation, Rule
@@ -34,15 +35,19 @@ RULES: tuple[Rule, ...] = (
     builds.build_is_for_gpu,
     builds.kernels_fit_gpu,
     builds.driver_fits_build,
+    builds.gpu_is_switched_on,
+    requirements.numpy_fits,
+    requirements.import_has_its_needs,
     missing_libraries.import_needs_driver,
     wrong_libraries.libraries_are_whole,
-    wrong_libraries.parts_are_one_release,
+    library_versions.parts_are_one_release,
     wrong_libraries.symbols_are_defined,
-    wrong_libraries.libraries_are_new_enough,
+    library_versions.libraries_are_new_enough,
+    library_versions.libraries_fit_driver,
     missing_libraries.libraries_are_found,
-    wrong_libraries.cudnn_fits_gpu,
-    requirements.numpy_fits,
-    missing_libraries.tools_are_found,
+    library_versions.cudnn_fits_gpu,
+    tools.tools_are_found,
+    tools.ptxas_fits_driver,
     extensions.extensions_match_framework,
     extensions.extension_libraries_load,
     extensions.extension_kernels_fit_gpu,
@@ -78,22 +83,26 @@ def listed_rules() -> RuleList:
 
 
 def _folded(observed: list[tuple[str, Observation]]) -> Iterator[Diagnosed]:
-    roots: list[tuple[str, Observation, list[str]]] = []
+    roots: list[tuple[str, Observation, list[Observation]]] = []
     for rule, each in observed:
-        for _, root, consequences in roots:
-            if _explains(root, each):
-                if each.finding.severity != "info" and each.finding.summary != root.finding.summary:
-                    consequences.append(each.finding.summary)
-                break
-        else:
+        if (under := next((u for _, root, u in roots if _explains(root, each)), None)) is None:
             roots.append((rule, each, []))
-    for rule, root, consequences in roots:
+        elif each.finding.severity != "info":
+            under.append(each)
+    for rule, root, under in roots:
+        finding = root.finding
+        proofs = (each.finding.evidence[0] for each in under if each.folded_as == "evidence")
+        hence = (each.finding.summary for each in under if each.folded_as == "consequence")
         yield Diagnosed(
-            **msgspec.structs.asdict(root.finding),
+            finding.cause,
+            finding.severity,
+            finding.summary,
+            (*finding.evidence, *islice(proofs, 1)),
+            finding.fix,
             rule=rule,
             layer=root.layer,
             framework=root.framework,
-            consequences=tuple(dict.fromkeys(consequences)),
+            consequences=tuple(each for each in dict.fromkeys(hence) if each != finding.summary),
         )
 
 
@@ -103,6 +112,6 @@ def _explains(root: Observation, other: Observation) -> bool:
         root.finding.severity == "warning" and other.finding.severity == "error"
     ):
         return False
-    if root.spoils and root.framework == other.framework:
+    if other.finding.cause in root.explains and root.framework == other.framework:
         return True
     return other.framework is not None and bool(set(root.topics) & set(other.topics))

@@ -10,10 +10,10 @@ from gpuready._doctor.missing_libraries import is_drivers
 from gpuready._doctor.remedies import reinstall
 from gpuready._doctor.requirements import matching_release, told
 from gpuready._doctor.rule import Case, Observation
-from gpuready._doctor.wording import file_name, listed, who_wins
+from gpuready._doctor.wording import file_name, listed, symbol_name, who_wins
 from gpuready._doctor.wrong_libraries import lacking_symbols
 from gpuready._model.finding import Finding, Fix, Severity
-from gpuready._model.software import Extension, InstalledBuild
+from gpuready._model.software import Extension, InstalledBuild, Lookup
 from gpuready._model.versions import numbers
 
 
@@ -26,9 +26,8 @@ def extensions_match_framework(case: Case) -> Iterator[Observation]:
         # A loose bound says little, but a pin names the release that it was compiled against.
         proven = extension.known and any(each.bounds.startswith("==") for each in unmet)
         for lookup in extension.lookups:
-            ours = lookup.found is not None and lookup.found.package in build.distributions
-            if ours and lookup.lacks_symbols:
-                symbol, library = lookup.lacks_symbols[0][:80], file_name(lookup.name)
+            if _asks_too_much(lookup, build):
+                symbol, library = symbol_name(lookup.lacks_symbols[0]), file_name(lookup.name)
                 evidence.append(f"{file_name(lookup.by)} needs {symbol}, which {library} lacks.")
                 proven = extension.known
                 break
@@ -42,6 +41,11 @@ def extensions_match_framework(case: Case) -> Iterator[Observation]:
                 f"{extension.subject} is for CUDA {extension.cuda}, and {build.subject} {kind}"
             )
             evidence, proven = ["The two come from different indexes or builds."], True
+            fix = matching_release(case, extension.title, build, "--upgrade")
+        if not evidence and extension.lacks_library:
+            summary = f"{extension.subject} has no library for CUDA {build.cuda}"
+            evidence = [f"It ships one for each CUDA that it knows, and takes {build.title}'s."]
+            fix = matching_release(case, extension.title, build, "--upgrade")
         if evidence:
             finding = Finding("abi-mismatch", _severity(proven), summary, tuple(evidence), fix)
             yield _about(finding, build, extension)
@@ -51,6 +55,7 @@ def extension_libraries_load(case: Case) -> Iterator[Observation]:
     """The libraries of a known extension load."""
     for build, extension in _extensions(case):
         failed = [each for each in extension.lookups if each.failed and not is_drivers(each)]
+        failed = [each for each in failed if not _asks_too_much(each, build)]
         if not (failed and extension.known):
             continue
         lookup, package = failed[0], case.package(extension.title)
@@ -80,11 +85,11 @@ def extension_kernels_fit_gpu(case: Case) -> Iterator[Observation]:
         target = as_seen_by(build, case.target, case.machine.variables)
         for obstacle in code_obstacles(code, extension.cuda, target):
             finding = obstacle.about(extension.subject)
-            other = Fix(f"Install a {extension.title} that supports this GPU, or do without it.")
+            other = Fix("Install a build of it that supports this GPU, or do without it.")
             finding = replace(
                 finding, severity=_severity(extension.known), fix=finding.fix or other
             )
-            yield _about(finding, build, extension, f"{obstacle.cause}:{build.framework}")
+            yield _about(finding, build, extension)
             break
 
 
@@ -92,22 +97,28 @@ def _extensions(case: Case) -> Iterator[tuple[InstalledBuild, Extension]]:
     return ((build, each) for build in case.software.builds for each in build.extensions)
 
 
+def _asks_too_much(lookup: Lookup, build: InstalledBuild) -> bool:
+    """Of one of the framework's own libraries."""
+    found = lookup.found
+    return bool(found and found.package in build.distributions and lookup.lacks_symbols)
+
+
 def _cuda_differs(extension: Extension, build: InstalledBuild) -> bool:
     if build.accelerator == "cpu":
         return any(each.failed for each in extension.lookups)
-    return bool(build.cuda) and numbers(extension.cuda or "")[:1] != numbers(build.cuda or "")[:1]
+    parts = 2 if extension.same_cuda else 1
+    theirs, ours = (numbers(each.cuda or "")[:parts] for each in (extension, build))
+    return len(ours) == len(theirs) and ours != theirs
 
 
 def _rebuilt(extension: Extension, build: InstalledBuild) -> Fix:
     kind = f" with CUDA {build.cuda}" if build.cuda else ""
-    return Fix(f"Install a {extension.title} made for {build.subject}{kind}, or build it again.")
+    return Fix(f"Install a build of it made for {build.subject}{kind}, or compile it again.")
 
 
 def _severity(proven: bool) -> Severity:
     return "error" if proven else "warning"
 
 
-def _about(
-    finding: Finding, build: InstalledBuild, extension: Extension, *more: str
-) -> Observation:
-    return Observation(finding, "framework", build.framework, (f"package:{extension.title}", *more))
+def _about(finding: Finding, build: InstalledBuild, extension: Extension) -> Observation:
+    return Observation(finding, "framework", build.framework, (f"package:{extension.title}",))

@@ -22,7 +22,7 @@ def import_finds_framework(case: Case) -> Iterator[Observation]:
                 (f"{build.hidden_by} comes before {build.root} on its search path.",),
                 Fix("Rename that file, or take its folder off PYTHONPATH."),
             )
-            yield Observation(finding, "framework", build.framework, spoils=True)
+            yield Observation(finding, "framework", build.framework)
 
 
 def wheels_keep_apart(case: Case) -> Iterator[Observation]:
@@ -37,7 +37,7 @@ def wheels_keep_apart(case: Case) -> Iterator[Observation]:
         wanted = _wanted(case, rivals, build)
         own = build is not None and package.name in build.distributions
         count = max(package.overlaps.values())
-        evidence = [f"They claim {count} of the same file{'s' * (count > 1)}; pip check misses it."]
+        evidence = [f"Of the code files that both claim, {count} differ{'s' * (count == 1)}."]
         evidence += [
             f"{file_name(each.altered[0])} is no longer that of {each.name}."
             for each in rivals
@@ -50,13 +50,17 @@ def wheels_keep_apart(case: Case) -> Iterator[Observation]:
             (pip(case, "uninstall", *others), *again.commands),
         )
         names = listed(f"{each.name} {each.version}" for each in rivals)
-        severity: Severity = "error" if own or (build and wanted.altered) else "warning"
+        # The same release's GPU wheel on top works, until either is upgraded or removed.
+        mixed = own and len({each.version for each in rivals}) > 1
+        broken = build is not None and (mixed or bool(wanted.altered or wanted.missing))
+        severity: Severity = "error" if broken else "warning"
         finding = Finding(
             "package-conflict", severity, f"{names} overwrite each other", tuple(evidence), fix
         )
         topics = tuple(f"package:{each.name}" for each in rivals)
         layer: Layer = "framework" if own else "libraries"
-        yield Observation(finding, layer, build.framework if build else None, topics, spoils=own)
+        explains = ("cpu-only-build", "package-conflict", "unchecked") if own else ()
+        yield Observation(finding, layer, build.framework if build else None, topics, explains)
 
 
 def files_are_present(case: Case) -> Iterator[Observation]:
@@ -75,8 +79,8 @@ def files_are_present(case: Case) -> Iterator[Observation]:
             continue
         topics = (f"package:{package.name}", *(f"library:{n}" for n in package.lost_libraries))
         layer: Layer = "libraries" if package.name.startswith("nvidia-") else "framework"
-        spoils = own and (package.gutted or bool(package.unreadable))
-        yield Observation(finding, layer, build.framework if build else None, topics, spoils)
+        explains = ("unchecked", *["library-missing"] * bool(package.unreadable)) if own else ()
+        yield Observation(finding, layer, build.framework if build else None, topics, explains)
 
 
 def installed_once(case: Case) -> Iterator[Observation]:

@@ -41,11 +41,14 @@ def gpu_present(case: Case) -> Iterator[Observation]:
     """There is a GPU for the GPU builds to use."""
     if case.gpu_expected or case.machine.gpus or case.machine.os == "macos":
         return
-    if case.software.cpu_accepted or not any(b.cuda or b.rocm for b in case.software.builds):
-        return
+    builds = [] if case.software.cpu_accepted else case.software.builds
     fix = Fix("To check the environment for another machine, name its GPU with --gpu.")
-    summary = "This machine has no NVIDIA or AMD GPU, so kernels and driver were not held to one"
-    yield Observation(Finding("no-gpu", "info", summary, fix=fix), "gpu")
+    if stranded := [build for build in builds if not build.runs_on_cpu]:
+        summary = f"This machine has no NVIDIA or AMD GPU, and {stranded[0].title} needs one"
+        yield Observation(Finding("no-gpu", "warning", summary, fix=fix), "gpu")
+    elif any(build.cuda or build.rocm for build in builds):
+        summary = "This machine has no NVIDIA or AMD GPU, so the CPU will do the work"
+        yield Observation(Finding("no-gpu", "info", summary, fix=fix), "gpu")
 
 
 def framework_present(case: Case) -> Iterator[Observation]:

@@ -1,14 +1,14 @@
-"""Rules about libraries and tools that no search finds."""
+"""Rules about libraries that no search finds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
-from msgspec.structs import replace
-
+from gpuready._compat.libraries import cudnn_ceiling
 from gpuready._doctor.machine import DRIVER_TOPIC
-from gpuready._doctor.remedies import install_wheels, put_first
+from gpuready._doctor.remedies import install_wheels, install_with_conda, put_first, reinstall
+from gpuready._doctor.requirements import bring_dependencies
 from gpuready._doctor.rule import Case, Observation
-from gpuready._doctor.wording import file_name, library_title, listed, origin
+from gpuready._doctor.wording import file_name, library_title, listed, origin, outcome
 from gpuready._model.bounds import name_and_bounds
 from gpuready._model.finding import Finding, Fix, Severity
 from gpuready._model.software import Copy, InstalledBuild, Lookup
@@ -43,111 +43,111 @@ def import_needs_driver(case: Case) -> Iterator[Observation]:
 
 def libraries_are_found(case: Case) -> Iterator[Observation]:
     """The loader finds every library that the framework links or opens."""
+    # What a damaged wheel explains is kept apart from the rest, to be folded.
+    lost = {name for package in case.software.packages for name in package.lost_libraries}
     for build in case.software.builds:
-        groups: dict[tuple[Severity, bool], list[Lookup]] = {}
-        for lookup in build.lookups:
-            if not lookup.found and not is_drivers(lookup) and lookup.need != "optional":
-                # What a damaged wheel explains is kept apart from the rest, to be folded.
-                lost = any(lookup.name in each.lost_libraries for each in case.software.packages)
-                groups.setdefault((_severity(case, build, lookup), lost), []).append(lookup)
-        for severity, lost in sorted(groups, key=lambda key: get_args(Severity).index(key[0])):
-            found = _not_found(case, build, groups[severity, lost], severity)
-            yield found if lost else replace(found, topics=(*found.topics, _absent(build)))
+        absent = [
+            lookup
+            for lookup in build.lookups
+            if not lookup.found and not is_drivers(lookup) and lookup.need != "optional"
+        ]
+        for explained in (True, False):
+            if lookups := [each for each in absent if (each.name in lost) == explained]:
+                yield _not_found(case, build, lookups)
 
 
-def tools_are_found(case: Case) -> Iterator[Observation]:
-    """The parts of the CUDA toolkit that the framework compiles with are there."""
-    for build in case.software.builds:
-        lacking = [tool for tool in build.tools if not tool.path]
-        if not lacking or (build.gpu_by_default and not case.gpu_expected):
-            continue
-        fatal = case.gpu_expected and any(tool.need != "feature" for tool in lacking)
-        wheels = [tool.wheel for tool in lacking if tool.wheel]
-        fix = case.replan(build)
-        if len(wheels) == len(lacking):
-            fix = Fix("Install NVIDIA's wheel.", (install_wheels(case, wheels),))
-        finding = Finding(
-            "toolkit-missing",
-            "error" if fatal else "warning",
-            f"{build.subject} cannot find {listed(tool.name for tool in lacking)}",
-            (f"It is needed for {listed(tool.purpose for tool in lacking)}.",),
-            fix,
-        )
-        topics = [f"package:{name_and_bounds(wheel)[0]}" for wheel in wheels]
-        yield Observation(finding, "libraries", build.framework, (*topics, _all_wheels(build)))
-
-
-def outcome(lookups: Sequence[Lookup]) -> str:
-    needs = {each.need for each in lookups}
-    if "import" in needs:
-        return "The import fails."
-    if "gpu" in needs:
-        return "The import succeeds, and the GPU cannot be used."
-    purposes = listed(each.purpose or "some operations" for each in lookups)
-    return f"The import succeeds; {purposes} fail later."
-
-
-def _severity(case: Case, build: InstalledBuild, lookup: Lookup) -> Severity:
+def _severity(case: Case, build: InstalledBuild, lookup: Lookup, *, advised: bool) -> Severity:
     wheel = name_and_bounds(lookup.wheel)[0] if lookup.wheel else None
     removed = any(u.name == wheel and not u.installed for p in case.parts(build) for u in p.unmet)
     # cuDNN's front library without its parts ends the process, GPU or not.
-    torn = lookup.library and any(
-        each.found and each.found.path == lookup.by and each.library == lookup.library
-        for each in build.lookups
-    )
-    if lookup.need == "import" or removed or (torn and lookup.need == "gpu"):
+    if lookup.need == "import" or removed or (_is_part(build, lookup) and lookup.need == "gpu"):
         return "error"
     if not case.gpu_expected:
         return "warning" if lookup.need == "gpu" and not build.gpu_by_default else "info"
-    # With the wheel in place it works or not by what the user's program does first.
-    if lookup.need == "feature" or (lookup.advice and _exact_copy(lookup, packaged=True)):
-        return "warning"
-    return "error"
+    return "warning" if lookup.need == "feature" or advised else "error"
 
 
-def _not_found(
-    case: Case, build: InstalledBuild, lookups: Sequence[Lookup], severity: Severity
-) -> Observation:
-    first = lookups[0]
-    titles = listed(map(library_title, lookups))
-    names = listed(each.name for each in lookups)
-    evidence = [f"{file_name(first.by)} asks for {names}. {outcome(lookups)}"]
-    evidence += [f"The loader passes over {line}." for line in first.skipped[:1]]
-    if nearby := next((each for each in lookups if each.elsewhere), None):
-        copy = _exact_copy(nearby)
-        told = "The search does not come to" if copy else "Under another name there is"
-        evidence.append(f"{told} {origin(copy or nearby.elsewhere[0])}.")
-    elif first.searched:
-        evidence.append(f"Looked in {listed(first.searched, 2)}.")
-    summary = f"{build.subject} cannot find {titles}"
+def _not_found(case: Case, build: InstalledBuild, lookups: Sequence[Lookup]) -> Observation:
+    # With the wheels in place it works or not by what the user's program does first.
+    needed = [each for each in lookups if each.need != "feature"]
+    advised = all(each.advice and _exact_copy(each, packaged=True) for each in needed)
+    severities = [_severity(case, build, each, advised=advised) for each in lookups]
+    severity = min(severities, key=get_args(Severity).index)
+    worst = [each for each, its in zip(lookups, severities, strict=True) if its == severity]
+
+    def titles(some: Iterable[Lookup]) -> str:
+        return listed("parts of " * _is_part(build, each) + library_title(each) for each in some)
+
+    by = worst[0].by
+    asked = [each for each in worst if each.by == by]
+    evidence = [f"{file_name(by)} asks for {listed(each.name for each in asked)}. {outcome(asked)}"]
+    evidence += _whereabouts(build, worst)
+    named = {each.library or each.name for each in worst}
+    if rest := [each for each in lookups if (each.library or each.name) not in named]:
+        evidence.append(f"Also missing: {titles(rest)}.")
+    summary = f"{build.subject} cannot find {titles(worst)}"
     if not case.gpu_expected and severity != "error":
         summary += ", which it would need on a GPU"
-    finding = Finding(
-        "library-missing", severity, summary, tuple(evidence), _fix(case, build, lookups)
-    )
+    fix = _fix(case, build, lookups) or _fix(case, build, worst) or case.replan(build)
     topics = [f"library:{each.name}" for each in lookups]
     topics += [f"package:{name_and_bounds(each.wheel)[0]}" for each in lookups if each.wheel]
-    topics += [_all_wheels(build)] if _needs_all_wheels(lookups) else []
-    return Observation(finding, "libraries", build.framework, tuple(topics))
+    explains = ("toolkit-missing",) if _needs_all_wheels(lookups) else ()
+    finding = Finding("library-missing", severity, summary, tuple(evidence), fix)
+    return Observation(finding, "libraries", build.framework, tuple(topics), explains)
 
 
-def _fix(case: Case, build: InstalledBuild, lookups: Sequence[Lookup]) -> Fix:
+def _whereabouts(build: InstalledBuild, lookups: Sequence[Lookup]) -> list[str]:
+    first = next((each for each in lookups if each.skipped or each.elsewhere), lookups[0])
+    if first.skipped:
+        return [f"The loader passes over {first.skipped[0]}."]
+    if copy := _exact_copy(first):
+        beside = f" {file_name(first.by)} looks only beside the name that it was opened by."
+        return [f"The search does not come to {origin(copy)}." + beside * _is_part(build, first)]
+    if not first.elsewhere:
+        return (
+            [f"Looked in {listed(first.searched, 2)}."]
+            if first.searched and not first.wheel
+            else []
+        )
+    other = first.elsewhere[0]
+    if first.name.endswith(".so"):
+        return [f"It asks by the name without a version, and finds no link to {origin(other)}."]
+    which = f"one for CUDA {other.cuda}" if other.cuda else "another release"
+    return [f"There is only {which}, which cannot stand in for it: {origin(other)}."]
+
+
+def _fix(case: Case, build: InstalledBuild, lookups: Sequence[Lookup]) -> Fix | None:
     advice = next((each.advice for each in lookups if each.advice), None)
     copies = [copy for each in lookups if (copy := _exact_copy(each))]
+    passed_over = " ".join(line for each in lookups for line in each.skipped)
+    for copy in (copy for copy in copies if copy.path in passed_over):
+        package = case.package(copy.package)
+        return reinstall(case, package, build) if package else None
     if len(copies) == len(lookups):
         path = "name their folders" if len(copies) > 1 else "name its folder"
         summary = f"{advice} Or {path}:" if advice else f"{path.capitalize()} to the loader."
         return Fix(summary, (put_first(case, copies),))
+    if all(each.conda for each in lookups):
+        return install_with_conda(case, build, lookups)
     if all(each.wheel for each in lookups):
         wheels = list(dict.fromkeys(each.wheel for each in lookups if each.wheel))
         if build.with_libraries and _needs_all_wheels(lookups):
-            # cuDNN is named too, since an older GPU may need a bound on it.
-            wheels = [build.with_libraries, *(w for w in wheels if "cudnn" in w)]
-        summary = f"Install NVIDIA's wheel{'s' * (len(wheels) > 1)}. {advice or ''}".strip()
-        return Fix(summary, (install_wheels(case, wheels),))
+            # An older GPU needs a bound on cuDNN that the extra lacks.
+            bounded = [w for w in wheels if "cudnn" in w and cudnn_ceiling(case.target.gpus)]
+            wheels = [build.with_libraries, *bounded]
+        summary = f"Install NVIDIA's wheel{'s' * (len(lookups) > 1)}. {advice or ''}".strip()
+        return bring_dependencies(case, build) or Fix(summary, (install_wheels(case, wheels),))
     if not any(each.library for each in lookups):
         return Fix("Install the system's package that provides it.")
-    return case.replan(build)
+    return None
+
+
+def _is_part(build: InstalledBuild, lookup: Lookup) -> bool:
+    """Of a library whose other files were found."""
+    return lookup.library is not None and any(
+        each.found and each.found.path == lookup.by and each.library == lookup.library
+        for each in build.lookups
+    )
 
 
 def _exact_copy(lookup: Lookup, *, packaged: bool = False) -> Copy | None:
@@ -157,11 +157,3 @@ def _exact_copy(lookup: Lookup, *, packaged: bool = False) -> Copy | None:
 
 def _needs_all_wheels(lookups: Sequence[Lookup]) -> bool:
     return len({each.wheel for each in lookups}) > _WHEELS_NAMED
-
-
-def _absent(build: InstalledBuild) -> str:
-    return f"absent:{build.framework}"
-
-
-def _all_wheels(build: InstalledBuild) -> str:
-    return f"wheels:{build.framework}"

@@ -42,6 +42,20 @@ def install_wheels(case: Case, requirements: Iterable[str]) -> str:
     return pip(case, "install", *words, *(cudnn + window for window in sorted(windows) if cudnn))
 
 
+def install_with_conda(case: Case, build: InstalledBuild, lookups: Sequence[Lookup]) -> Fix:
+    def spec(lookup: Lookup) -> str:
+        major = lookup.name.partition(".so.")[2].partition(".")[0]
+        return (
+            f"{lookup.conda}={major}" if lookup.library == "cudnn" and major else f"{lookup.conda}"
+        )
+
+    prefix = case.machine.python.prefix if case.machine.python else "PREFIX"
+    cuda = [f"cuda-version={build.cuda.partition('.')[0]}"] if build.cuda else []
+    specs = (*dict.fromkeys(map(spec, lookups)), *cuda)
+    line = command("conda", "install", "--prefix", prefix, "-c", "conda-forge", *specs)
+    return Fix(f"Install conda's packages, since {build.title} is conda's.", (line,))
+
+
 def put_first(case: Case, copies: Sequence[Copy]) -> str:
     folders = dict.fromkeys(os.path.dirname(copy.path) for copy in copies)
     return _assignment("LD_LIBRARY_PATH", [*folders, *_entries(case, "LD_LIBRARY_PATH")])

@@ -9,6 +9,9 @@ from gpuready._doctor.wording import listed
 from gpuready._model.finding import Finding, Fix, Severity
 from gpuready._model.software import InstalledBuild, Package, Unmet
 
+_FROM_MIXED_PARTS = ("package-conflict", "cpu-only-build", "unchecked")
+_NAMED = 3
+
 
 def one_plugin(case: Case) -> Iterator[Observation]:
     """The framework has plugins for one CUDA only."""
@@ -25,7 +28,7 @@ def one_plugin(case: Case) -> Iterator[Observation]:
                 ("Each registers the same backend, and their parts get mixed.",),
                 Fix(f"Keep those for CUDA {kept}.", (pip(case, "uninstall", *others),)),
             )
-            yield Observation(finding, "framework", build.framework, spoils=True)
+            yield Observation(finding, "framework", build.framework, explains=_FROM_MIXED_PARTS)
 
 
 def parts_agree(case: Case) -> Iterator[Observation]:
@@ -40,16 +43,16 @@ def parts_agree(case: Case) -> Iterator[Observation]:
                 (told(package, unmet),),
                 Fix(f"Install the {unmet.name} that {package.name} asks for.", (line,)),
             )
-            topics = (f"parts:{build.framework}",)
-            yield Observation(finding, "framework", build.framework, topics, spoils=True)
+            yield Observation(finding, "framework", build.framework, explains=_FROM_MIXED_PARTS)
 
 
 def numpy_fits(case: Case) -> Iterator[Observation]:
     """NumPy is a release that the framework was built to work with."""
-    found = [each for each in _shortfalls(case) if each[2].name == "numpy" and each[2].installed]
-    for build, package, unmet in sorted(found, key=lambda each: not each[2].breaks):
+    for build, package, unmet in _shortfalls(case):
+        if unmet.name != "numpy" or not unmet.installed:
+            continue
         # NumPy 2 changed the ABI. Other declared ceilings are mostly caution.
-        crossed = (unmet.installed or "").startswith("2") and any(
+        crossed = unmet.installed.startswith("2") and any(
             bound.startswith(("<1", "<=1", "<2.0", "~=1")) or bound == "<2"
             for bound in unmet.bounds.split(",")
         )
@@ -61,25 +64,59 @@ def numpy_fits(case: Case) -> Iterator[Observation]:
         yield Observation(finding, "framework", build.framework, (f"numpy:{build.framework}",))
 
 
+def import_has_its_needs(case: Case) -> Iterator[Observation]:
+    """The packages without which the framework does not import are there, and fit."""
+    return _dependencies(case, "error")
+
+
 def dependencies_are_met(case: Case) -> Iterator[Observation]:
-    """The other packages that the framework needs are there, in versions that it accepts."""
-    for build, package, unmet in _shortfalls(case):
-        judged = unmet.name in build.distributions or _is_part(unmet, build)
-        if judged or (unmet.name == "numpy" and unmet.installed):
-            continue
-        # Other installers have their own names for a package's needs.
-        if package.installer == "conda" and not unmet.installed:
-            continue
-        severity: Severity = "error" if unmet.breaks else "warning"
-        if unmet.installed:
-            cause, summary = "package-conflict", f"does not accept {unmet.name} {unmet.installed}"
-        else:
-            cause, summary = "package-missing", f"needs {unmet.name}, which is not installed"
-        evidence = (told(package, unmet),)
-        finding = Finding(
-            cause, severity, f"{build.subject} {summary}", evidence, _fix(case, unmet)
-        )
-        yield Observation(finding, "framework", build.framework, (f"package:{unmet.name}",))
+    """The other packages that the framework asks for are there, in versions that it accepts."""
+    return _dependencies(case, "warning")
+
+
+def _dependencies(case: Case, severity: Severity) -> Iterator[Observation]:
+    for build in case.software.builds:
+        found = [
+            (package, unmet)
+            for package in case.parts(build)
+            for unmet in package.unmet
+            if unmet.breaks == (severity == "error")
+            if not (unmet.name in build.distributions or _is_part(unmet, build))
+            if not (unmet.name == "numpy" and unmet.installed)
+            # Conda has its own names for a package's needs.
+            if unmet.installed or package.installer != "conda"
+        ]
+        for package, unmet in found:
+            if unmet.installed:
+                summary = f"{build.subject} does not accept {unmet.name} {unmet.installed}"
+                evidence = (told(package, unmet),)
+                finding = Finding(
+                    "package-conflict", severity, summary, evidence, _fix(case, unmet)
+                )
+                yield _about_needs(finding, build, [unmet])
+        if absent := [(package, unmet) for package, unmet in found if not unmet.installed]:
+            needs = [unmet for _, unmet in absent]
+            summary = f"{build.subject} needs {listed(each.name for each in needs)}: not installed"
+            fix = bring_dependencies(case, build) or Fix(
+                "Install that.", (install_wheels(case, (u.name + u.bounds for u in needs)),)
+            )
+            finding = Finding("package-missing", severity, summary, (told(*absent[0]),), fix)
+            yield _about_needs(finding, build, needs)
+
+
+def bring_dependencies(case: Case, build: InstalledBuild) -> Fix | None:
+    """Where so many are absent that the installer had better be asked for the framework again."""
+    parts = case.parts(build)
+    absent = [u for part in parts for u in part.unmet if not u.installed and not u.reason]
+    if len(absent) <= _NAMED:
+        return None
+    line = pip(case, "install", *map(_pin, parts), *build.index_options)
+    return Fix("Install all that it depends on.", (line,))
+
+
+def _about_needs(finding: Finding, build: InstalledBuild, needs: list[Unmet]) -> Observation:
+    topics = tuple(f"package:{each.name}" for each in needs)
+    return Observation(finding, "framework", build.framework, topics, folded_as="evidence")
 
 
 def dependents_accept_framework(case: Case) -> Iterator[Observation]:
@@ -99,10 +136,10 @@ def told(package: Package, unmet: Unmet) -> str:
     return f"{package.name} {package.version} needs {unmet.name}{unmet.bounds}, and {have}{why}."
 
 
-def matching_release(case: Case, name: str, build: InstalledBuild) -> Fix:
+def matching_release(case: Case, name: str, build: InstalledBuild, *options: str) -> Fix:
     """With the framework pinned, the installer has to change the other package."""
     pins = map(_pin, case.parts(build))
-    line = pip(case, "install", name, *pins, *build.index_options)
+    line = pip(case, "install", *options, name, *pins, *build.index_options)
     return Fix(f"Install the {name} that goes with {build.subject}.", (line,))
 
 
@@ -123,5 +160,6 @@ def _pin(package: Package) -> str:
 
 def _fix(case: Case, unmet: Unmet) -> Fix:
     return Fix(
-        f"Install a {unmet.name} that fits.", (install_wheels(case, [unmet.name + unmet.bounds]),)
+        f"Install a release of {unmet.name} that fits.",
+        (install_wheels(case, [unmet.name + unmet.bounds]),),
     )

@@ -1,6 +1,7 @@
 """What a rule is given, and what it yields."""
 
 from collections.abc import Callable, Iterable
+from typing import Literal
 
 import msgspec
 
@@ -44,14 +45,15 @@ class Case(msgspec.Struct, frozen=True):
 class Observation(msgspec.Struct, frozen=True):
     """One is folded under an earlier error with which it shares a topic.
 
-    An error that `spoils` its framework takes in everything later about that framework.
+    It `explains` too the later ones of these causes about its framework.
     """
 
     finding: Finding
     layer: Layer
     framework: str | None = None
     topics: tuple[str, ...] = ()
-    spoils: bool = False
+    explains: tuple[str, ...] = ()
+    folded_as: Literal["consequence", "evidence", "nothing"] = "consequence"
 
 
 # A rule's name and its docstring's first line are what `doctor --rules` shows.

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from gpuready._compat.driver import newest_cuda
 from gpuready._compat.gpus import label
+from gpuready._doctor.library_versions import versioned
 from gpuready._doctor.rule import Case, Observation
 from gpuready._doctor.toolkits import toolkit_row
 from gpuready._doctor.wording import library_title, listed
 from gpuready._model.diagnosis import Layer, Row, Status
-from gpuready._model.software import InstalledBuild
+from gpuready._model.software import Copy, InstalledBuild
 
 _HEADLINE_LIBRARIES = ("cudart", "cudnn", "nccl")
 
@@ -23,16 +24,23 @@ def stack_of(case: Case, observed: Sequence[Observation]) -> tuple[Row, ...]:
         ]
         marks = {"unchecked" if f.cause == "unchecked" else f.severity for f in findings}
         worst: tuple[Status, ...] = ("error", "warning", "unchecked")
-        return Row(layer, next((m for m in worst if m in marks), status), text, framework)
+        mark = next((each for each in worst if each in marks), status)
+        return Row(
+            layer, status if status == "blocked" and mark != "error" else mark, text, framework
+        )
 
     rows = [row("gpu", *_gpus(case)), row("driver", *_driver(case))]
     if toolkit := toolkit_row(case):
         rows.append(row("toolkit", toolkit))
     rows.append(row("python", *_python(case)))
+    prefix = case.machine.python.prefix if case.machine.python else ""
     for build in case.software.builds:
         if build.accelerator != "cpu" or any(each.failed for each in build.lookups):
-            rows.append(row("libraries", *_libraries(build), build.framework))
-        rows.append(row("framework", ", ".join(_framework(build)), "ok", build.framework))
+            rows.append(row("libraries", *_libraries(build, prefix), build.framework))
+        above = (each for each in observed if each.framework in (None, build.framework))
+        blocked = any(o.finding.severity == "error" and o.layer != "toolkit" for o in above)
+        text = ", ".join(_framework(case, build))
+        rows.append(row("framework", text, "blocked" if blocked else "ok", build.framework))
     if case.machine.software and not case.software.builds:
         rows.append(Row("framework", "absent", "none installed"))
     return tuple(rows)
@@ -78,33 +86,39 @@ def _python(case: Case) -> tuple[str, Status]:
     )
 
 
-def _libraries(build: InstalledBuild) -> tuple[str, Status]:
+def _libraries(build: InstalledBuild, prefix: str) -> tuple[str, Status]:
     nvidia = [each for each in build.lookups if each.library]
     found = [(each, each.found) for each in nvidia if each.found]
     if not found:
-        absent = bool(nvidia) or "libraries" in build.unchecked
-        return ("none of NVIDIA's found", "absent") if absent else ("its own", "ok")
+        if any(copy.package for each in nvidia for copy in each.elsewhere):
+            return "NVIDIA's wheels are there, but it does not find what it needs", "absent"
+        if nvidia or build.unchecked:
+            return "none of NVIDIA's found", "absent"
+        return "the system's and its own", "ok"
     keys = list(dict.fromkeys(each.library for each, _ in found))
     named = [key for key in _HEADLINE_LIBRARIES if key in keys] or keys[:2]
     names = []
     for key in named:
-        copies = [(each, copy) for each, copy in found if each.library == key]
-        versions = dict.fromkeys(copy.version for _, copy in copies if copy.version)
-        names.append(f"{library_title(copies[0][0])} {'/'.join(versions)}".strip())
+        title = next(library_title(each) for each, _ in found if each.library == key)
+        versions = {str(c.version): 0 for each, c, _ in versioned(build) if each.library == key}
+        names.append(f"{title} {'/'.join(versions)}".strip())
     names += [f"{len(keys) - len(named)} more"] if len(keys) > len(named) else []
-    sources = listed(_source(copy.package, copy.through) for _, copy in found)
+    sources = listed(_source(copy, prefix) for _, copy in found)
     return f"{listed(names)}, from {sources}", "ok"
 
 
-def _source(package: str | None, through: str) -> str:
-    if package:
+def _source(copy: Copy, prefix: str) -> str:
+    if copy.package:
         return "wheels"
-    if through in ("ld.so.cache", "default"):
-        return "the system"
-    return through if through.startswith("LD_") else "other folders"
+    if copy.through.startswith("LD_"):
+        return copy.through
+    return "the environment" if prefix and copy.path.startswith(f"{prefix}/") else "the system"
 
 
-def _framework(build: InstalledBuild) -> Iterator[str]:
+def _framework(case: Case, build: InstalledBuild) -> Iterator[str]:
+    if twins := [f"{each.name} {each.version}" for each in case.parts(build) if each.overlaps]:
+        yield f"{build.title}, a mix of {listed(twins)}"
+        return
     kinds = {"cuda": f"CUDA {build.cuda or ''}", "rocm": f"ROCm {build.rocm or ''}"}
     kind = {**kinds, "cpu": "the CPU", "metal": "Metal"}.get(build.accelerator or "")
     yield f"{build.subject} for {kind}".strip() if kind else build.subject

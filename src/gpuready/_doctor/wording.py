@@ -1,11 +1,12 @@
 """Phrases that several rules use."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from gpuready._catalog.loading import nvidia_libraries
 from gpuready._model.software import Copy, Lookup
 
+_LONGEST_SYMBOL = 60
 _SOURCES = {
     "LD_PRELOAD": "through LD_PRELOAD",
     "LD_LIBRARY_PATH": "through LD_LIBRARY_PATH",
@@ -40,6 +41,20 @@ def origin(copy: Copy) -> str:
         None if copy.package and not copy.through.startswith("LD_") else _SOURCES.get(copy.through)
     )
     return copy.path + (f" ({notes})" if notes else "") + (f", {how}" if how else "")
+
+
+def outcome(lookups: Sequence[Lookup]) -> str:
+    needs = {each.need for each in lookups}
+    if "import" in needs:
+        return "The import fails."
+    if "gpu" in needs:
+        return "The import does not show it, and the GPU cannot be used."
+    purposes = listed(each.purpose or "some operations" for each in lookups)
+    return f"The import does not show it; {purposes} fail later."
+
+
+def symbol_name(symbol: str) -> str:
+    return symbol if len(symbol) <= _LONGEST_SYMBOL else f"{symbol[:_LONGEST_SYMBOL]}..."
 
 
 def who_wins(lookup: Lookup) -> tuple[str, ...]:

@@ -3,14 +3,21 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from gpuready._catalog.loading import nvidia_libraries
-from gpuready._compat.gpus import label
-from gpuready._compat.libraries import cudnn_ceiling, cudnn_window, oldest_libraries
+from msgspec.structs import replace
+
 from gpuready._doctor.builds import GLIBC_TOPIC
-from gpuready._doctor.missing_libraries import is_drivers, outcome
-from gpuready._doctor.remedies import better_copy, install_wheels
+from gpuready._doctor.missing_libraries import is_drivers
+from gpuready._doctor.remedies import better_copy
 from gpuready._doctor.rule import Case, Observation
-from gpuready._doctor.wording import file_name, library_title, listed, origin, who_wins
+from gpuready._doctor.wording import (
+    file_name,
+    library_title,
+    listed,
+    origin,
+    outcome,
+    symbol_name,
+    who_wins,
+)
 from gpuready._model.finding import Finding, Fix, Severity
 from gpuready._model.software import Copy, InstalledBuild, Lookup
 from gpuready._model.versions import numbers
@@ -21,83 +28,32 @@ _CXX = ("libstdc++.so", "libgcc_s.so", "libgomp.so")
 
 def libraries_are_whole(case: Case) -> Iterator[Observation]:
     """Each file that the loader takes is a whole library for this machine."""
-    for build, lookup, found in _found(case):
+    for build, lookup, found in found_in(case):
         if lookup.defect:
             cause = "library-conflict" if _is_intruder(lookup) else "library-missing"
             summary = f"The {file_name(lookup.name)} that {build.subject} gets {lookup.defect}"
             evidence = (*who_wins(lookup), outcome([lookup]))
             fix = better_copy(case, build, lookup)
-            yield _about(Finding(cause, _severity(lookup), summary, evidence, fix), build, found)
+            yield about_copy(
+                Finding(cause, _severity(lookup), summary, evidence, fix), build, lookup, found
+            )
 
 
 def symbols_are_defined(case: Case) -> Iterator[Observation]:
     """Each library has the symbols and symbol versions that its users need."""
-    for build, lookup, found in _found(case):
+    for build, lookup, found in found_in(case):
         if lookup.lacks_versions or lookup.lacks_symbols:
             finding = lacking_symbols(case, build, build.subject, lookup)
             glibc = finding.cause == "no-build-for-platform"
-            yield _about(finding, build, found, *[f"{GLIBC_TOPIC}:{build.framework}"] * glibc)
-
-
-def parts_are_one_release(case: Case) -> Iterator[Observation]:
-    """The parts of cuDNN, and of cuBLAS, come from one release."""
-    for build in case.software.builds:
-        families: dict[tuple[str, str], list[tuple[Lookup, Copy]]] = {}
-        for _, lookup, found in _found(case, [build]):
-            if lookup.library and found.version:
-                key = lookup.library, found.version.partition(".")[0]
-                families.setdefault(key, []).append((lookup, found))
-        for (library, _), members in families.items():
-            known = len({found.version for _, found in members}) > 1
-            if known and (severity := nvidia_libraries()[library].mixed):
-                yield _mixed(case, build, members, severity)
-
-
-def libraries_are_new_enough(case: Case) -> Iterator[Observation]:
-    """No library is older than the framework accepts."""
-    for build, lookup, found in _found(case):
-        if found.version and lookup.at_least and numbers(found.version) < numbers(lookup.at_least):
-            title = library_title(lookup)
-            summary = f"{build.subject} gets {title} {found.version}, and needs {lookup.at_least}"
-            fix = better_copy(case, build, lookup)
-            idle = build.gpu_by_default and not case.gpu_expected
-            severity: Severity = "warning" if idle else "error"
-            finding = Finding("library-conflict", severity, summary, who_wins(lookup), fix)
-            yield _about(finding, build, found, f"{lookup.library}:{build.framework}")
-
-
-def cudnn_fits_gpu(case: Case) -> Iterator[Observation]:
-    """The cuDNN that is loaded supports every GPU."""
-    for build, lookup, found in _found(case):
-        if lookup.library != "cudnn" or not (version := numbers(found.version or "")):
-            continue
-        for gpu in case.target.gpus:
-            oldest, ceiling = oldest_libraries(gpu), cudnn_ceiling([gpu])
-            if (oldest and version < numbers(oldest.cudnn)) or (
-                ceiling and version >= numbers(ceiling.cudnn)
-            ):
-                window = cudnn_window(gpu)
-                fix = better_copy(case, build, lookup)
-                if found.package:
-                    line = install_wheels(case, [found.package + window])
-                    pinned = "==" in (lookup.wheel or "").removesuffix(".*").partition(".*")[0]
-                    fix = case.replan(build) if pinned else Fix("Install one that does.", (line,))
-                finding = Finding(
-                    "arch-unsupported",
-                    "error",
-                    f"{build.subject} gets a cuDNN that does not support the {label(gpu)}",
-                    (f"This GPU needs cuDNN {window}.", *who_wins(lookup)),
-                    fix,
-                )
-                topics = (f"arch-unsupported:{build.framework}", f"cudnn-gpu:{build.framework}")
-                yield Observation(finding, "libraries", build.framework, topics)
-                break
+            observed = about_copy(finding, build, lookup, found)
+            topic = f"{GLIBC_TOPIC}:{build.framework}"
+            yield replace(observed, topics=(topic,), folded_as="evidence") if glibc else observed
 
 
 def shadows_are_harmless(case: Case) -> Iterator[Observation]:
     """Where LD_LIBRARY_PATH or LD_PRELOAD offers a second copy, which one wins."""
     for build in case.software.builds:
-        working = [(each, found) for _, each, found in _found(case, [build]) if not each.failed]
+        working = [(each, found) for _, each, found in found_in(case, [build]) if not each.failed]
         nvidia = [(each, found) for each, found in working if each.library]
         if winners := [(each, found) for each, found in nvidia if _is_intruder(each)]:
             lookup, found = winners[0]
@@ -112,12 +68,13 @@ def shadows_are_harmless(case: Case) -> Iterator[Observation]:
                 (*who_wins(lookup), "It has every symbol that is needed."),
                 better_copy(case, build, lookup) if older else None,
             )
-            yield _about(finding, build, found)
+            yield replace(about_copy(finding, build, lookup, found), folded_as="nothing")
+        taken = {e.library for _, e, copy in found_in(case, [build]) if copy.through[:3] == "LD_"}
         losers = [
             (each, copy)
-            for each, found in nvidia
+            for each, _ in nvidia
             for copy in each.shadowed
-            if copy.through == "LD_LIBRARY_PATH" and not found.through.startswith("LD_")
+            if copy.through == "LD_LIBRARY_PATH" and each.library not in taken
         ]
         if losers:
             lookup, copy = losers[0]
@@ -131,7 +88,7 @@ def shadows_are_harmless(case: Case) -> Iterator[Observation]:
 
 def lacking_symbols(case: Case, build: InstalledBuild, subject: str, lookup: Lookup) -> Finding:
     name = file_name(lookup.name)
-    lacks = listed((symbol[:80] for symbol in lookup.lacks_versions or lookup.lacks_symbols), 2)
+    lacks = listed(map(symbol_name, lookup.lacks_versions or lookup.lacks_symbols), 2)
     evidence = (f"{file_name(lookup.by)} needs {lacks}. {outcome([lookup])}", *who_wins(lookup))
     if name.startswith(_GLIBC):
         fix = Fix("Use a distribution, or a container, of the build's time.")
@@ -148,23 +105,7 @@ def lacking_symbols(case: Case, build: InstalledBuild, subject: str, lookup: Loo
     return Finding("library-conflict", _severity(lookup), summary, evidence, fix)
 
 
-def _mixed(
-    case: Case, build: InstalledBuild, members: Sequence[tuple[Lookup, Copy]], severity: Severity
-) -> Observation:
-    lookup, found = min(members, key=lambda m: (bool(m[1].package), numbers(m[1].version or "")))
-    other = next(copy for _, copy in members if copy.version != found.version)
-    title = library_title(lookup)
-    finding = Finding(
-        "library-conflict",
-        severity,
-        f"{build.subject} mixes parts of {title} {other.version} and {found.version}",
-        (f"{file_name(other.path)} is {origin(other)}.", *who_wins(lookup)),
-        better_copy(case, build, lookup),
-    )
-    return _about(finding, build, found, f"{lookup.library}:{build.framework}")
-
-
-def _found(
+def found_in(
     case: Case, builds: Sequence[InstalledBuild] = ()
 ) -> Iterator[tuple[InstalledBuild, Lookup, Copy]]:
     for build in builds or case.software.builds:
@@ -182,7 +123,8 @@ def _severity(lookup: Lookup) -> Severity:
     return "warning" if lookup.need == "optional" else "error"
 
 
-def _about(finding: Finding, build: InstalledBuild, found: Copy, *topics: str) -> Observation:
-    """Whatever else comes from the same wheel or folder has the same cure."""
+def about_copy(finding: Finding, build: InstalledBuild, lookup: Lookup, found: Copy) -> Observation:
+    """Whatever else comes from the same wheel or folder, or is of one library, has one cure."""
     source = f"package:{found.package}" if found.package else os.path.dirname(found.path)
-    return Observation(finding, "libraries", build.framework, (source, *topics))
+    family = f"{lookup.library or lookup.name}:{build.framework}"
+    return Observation(finding, "libraries", build.framework, (source, family))

@@ -1,6 +1,7 @@
 """Adds to the loader's look-ups what the rules need: versions, owners and remedies."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from gpuready._catalog.loading import Loading, nvidia_libraries
 from gpuready._installed.library_version import library_version
-from gpuready._installed.loading import NEEDS, holds, nvidia_key
+from gpuready._installed.loading import NEEDS, advice_of, holds, nvidia_key
 from gpuready._installed.records import Owners
 from gpuready._installed.site import Site
 from gpuready._model.bounds import exact
@@ -37,8 +38,9 @@ class Annotator:
         self._build, self._pins, self._owners, self._site = build, pins, owners, site
         self._minimums = {m.library: m.version for m in loading.minimums if holds(m, build, site)}
         loads = [load for load in loading.loads if holds(load, build, site)]
-        self._uses_wheels = any(
-            load.advice or any(place.startswith("nvidia/") for place in load.places)
+        self._conda = site.installer(site.distributions[build.distributions[0]]) == "conda"
+        self._uses_wheels = not self._conda and any(
+            advice_of(load, site) or any(place.startswith("nvidia/") for place in load.places)
             for load in loads
         )
         self._version = cache(lambda path, key: library_version(path, key, site.watched))
@@ -48,10 +50,15 @@ class Annotator:
 
     def _annotated(self, lookup: Lookup) -> Lookup:
         key = nvidia_key(lookup.name)
+        known = nvidia_libraries().get(key or "")
 
         def described(copy: Copy) -> Copy:
             version = self._version(copy.path, key) if key else None
-            return replace(copy, version=version, package=self._owners.of(copy.path))
+            major = (version or "").partition(".")[0]
+            # cuSOLVER 11 serves two CUDAs, and so tells nothing.
+            served = [cuda for cuda, so in known.suffixes.items() if so == major] if known else []
+            cuda = major if served == [major] else None
+            return replace(copy, version=version, package=self._owners.of(copy.path), cuda=cuda)
 
         others = self._elsewhere(lookup.name) if not lookup.found else ()
         return replace(
@@ -60,7 +67,10 @@ class Annotator:
             shadowed=tuple(map(described, lookup.shadowed)),
             elsewhere=tuple(described(Copy(path, "path")) for path in others),
             lacks_symbols=lookup.lacks_symbols[:_SYMBOLS_KEPT],
+            searched=tuple(filter(self._site.watched.is_folder, lookup.searched)),
             library=key,
+            front=bool(known and known.front and re.match(known.front, lookup.name.split("/")[-1])),
+            conda=known.conda if known and self._conda else None,
             wheel=self._wheel(key, lookup.name) if key else None,
             at_least=self._at_least(key) if key else None,
             advice=None if lookup.found else lookup.advice,
@@ -72,7 +82,7 @@ class Annotator:
     def _wheel(self, key: str, name: str) -> str | None:
         wheel = self._wheel_name(key)
         if wheel in self._pins or not (wheel and self._uses_wheels):
-            return self._pins.get(wheel)
+            return None if self._conda else self._pins.get(wheel)
         # A wheel's major version is that of its SONAME, but for the oldest and smallest ones.
         major = numbers(name.partition(".so.")[2])[:1]
         return f"{wheel}=={major[0]}.*" if major > (1,) else wheel

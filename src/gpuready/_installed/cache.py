@@ -32,7 +32,8 @@ def software_in(python: Python) -> Software:
     groups = (os.geteuid(), os.getegid(), *os.getgroups()) if sys.platform != "win32" else ()
     place = (_PACKAGE, platform.node(), python.path, cwd)
     key = tuple(map(ascii, (*place, groups, python.version, python.prefix, python.search_path)))
-    folder = os.path.join(platformdirs.user_cache_dir("gpuready", False), "surveys")
+    home = os.environ.get("GPUREADY_CACHE_DIR") or platformdirs.user_cache_dir("gpuready", False)
+    folder = os.path.join(home, "surveys")
     file = os.path.join(folder, f"{zlib.crc32(ascii(place).encode()):08x}")
     with suppress(OSError, ValueError), open(file, "rb") as stream:
         entry = msgspec.msgpack.decode(stream.read(), type=_Entry)

@@ -10,6 +10,7 @@ from gpuready._installed.distributions import Distribution
 from gpuready._installed.identify import kernels_in, stated_in
 from gpuready._installed.records import Records
 from gpuready._installed.site import Site
+from gpuready._model.bounds import admits
 from gpuready._model.software import Extension, InstalledBuild
 
 # Some packages ship a library for every combination of CUDA and codec.
@@ -57,5 +58,7 @@ def _known(known: KnownExtension, build: InstalledBuild, site: Site) -> tuple[Ex
         kernel_files=tuple(map(os.path.basename, kernel_files)),
         unchecked={"kernels": why} if why else {},
         known=True,
+        same_cuda=known.same_cuda is not None and admits(known.same_cuda, distribution.version),
+        lacks_library=bool(build.cuda) and "{cuda}" in known.libraries[0] and not libraries,
     )
     return extension, libraries

@@ -36,12 +36,13 @@ def identify(
     if entry and not (cuda or rocm):
         cuda, rocm = entry.cuda, entry.rocm
     files = site.matches(root, framework.kernel_libraries) if root else []
-    kernels, why = kernels_in(files, site) if root else (None, "Its folder was not found.")
+    kernels, why = kernels_in(files, site) if root else (None, None)
     if not (cuda or rocm):
         cuda = _evident_cuda(files if kernels else (), names)
     accelerator = _accelerator(framework, names, cuda, rocm, kernels, entry)
     if kernels == Kernels() and accelerator != "cpu":
         kernels, why = None, "None of the libraries that usually hold them does."
+    no_folder = f"There is no {framework.module} package to import."
     build = InstalledBuild(
         title=framework.title,
         version=main.version,
@@ -53,7 +54,8 @@ def identify(
         cudnn=stated.get("cudnn") if cuda else None,
         kernels=kernels,
         kernel_files=tuple(map(os.path.basename, files)),
-        unchecked={"kernels": why} if why else {},
+        unchecked={"kernels": why} if why else {} if root else {"files": no_folder},
+        runs_on_cpu=framework.runs_on_cpu,
         root=root,
         hidden_by=hidden_by,
         variables=import_hook(framework.name, site)[1],

@@ -32,6 +32,10 @@ def holds(condition: Conditional, build: InstalledBuild, site: Site) -> bool:
     )
 
 
+def advice_of(load: Load, site: Site) -> str | None:
+    return load.advice if load.advice_with in (None, *site.distributions) else None
+
+
 def nvidia_key(name: str) -> str | None:
     name = os.path.basename(name)
     return next(
@@ -73,7 +77,9 @@ class Run:
             if not ok and load.rescue:
                 self.play(load.rescue)
                 ok, lookups = self._first_of(names, load, by)
-            self._note(ok, [replace(each, advice=load.advice) for each in lookups], load)
+            self._note(
+                ok, [replace(each, advice=advice_of(load, self._site)) for each in lookups], load
+            )
 
     def follow_hops(self) -> None:
         """What NVIDIA's libraries open once they are used, and so on from there."""

@@ -40,17 +40,22 @@ class Records:
     def audit(self, distribution: Distribution, among: Iterable[Distribution]) -> Package:
         site, code = self._site, self._code_of(distribution)
         others = site.installations[distribution.name][1:]
+        contested = self._contested(distribution, among)
         package = Package(
             distribution.name,
             distribution.version,
             site.installer(distribution),
             also=tuple(f"{other.version} in {other.root}" for other in others),
-            overlaps=self._overlaps(distribution, among),
+            overlaps={name: len(files) for name, files in contested.items()},
         )
         if not site.is_wheel(distribution):
             return package
         missing, unreadable = self._missing(distribution.root, code)
-        lost = [file for file in missing if _LIBRARY.search(file)]
+        shared = {file for files in contested.values() for file in files}
+        sized = (file for file in code if _LIBRARY.search(file) or file in shared)
+        by_size = sorted(sized, key=lambda file: -(code[file].size or 0))
+        gone = set(missing)
+        lost = [file for file in by_size if file in gone and _LIBRARY.search(file)]
         return msgspec.structs.replace(
             package,
             missing=tuple(dict.fromkeys([*lost, *missing]))[:_SHOWN],
@@ -59,11 +64,11 @@ class Records:
             gutted=any(re.fullmatch(r"[^/]+/__init__\.py", file) for file in missing),
             altered=tuple(
                 file
-                for file, recorded in code.items()
-                if _LIBRARY.search(file) and recorded.size is not None
+                for file in by_size
+                if code[file].size is not None
                 if site.watched.size(os.path.join(distribution.root, file))
-                not in (None, recorded.size)
-            ),
+                not in (None, code[file].size)
+            )[:_SHOWN],
             unreadable=tuple(unreadable[:_SHOWN]),
         )
 
@@ -83,13 +88,15 @@ class Records:
             }
         return self._code[distribution]
 
-    def _overlaps(self, own: Distribution, among: Iterable[Distribution]) -> dict[str, int]:
-        def clashes(other: Distribution) -> int:
+    def _contested(self, own: Distribution, among: Iterable[Distribution]) -> dict[str, list[str]]:
+        """The files that another distribution has too, with other content."""
+
+        def clashes(other: Distribution) -> list[str]:
             ours, theirs = self._code_of(own), self._code_of(other)
-            return sum(ours[file] != theirs[file] for file in ours.keys() & theirs.keys())
+            return [file for file in ours.keys() & theirs.keys() if ours[file] != theirs[file]]
 
         neighbours = (other for other in among if other != own and other.root == own.root)
-        return {other.name: count for other in neighbours if (count := clashes(other))}
+        return {other.name: files for other in neighbours if (files := clashes(other))}
 
     def _missing(self, root: str, files: Iterable[str]) -> tuple[list[str], list[str]]:
         """A folder's own times tell when a name comes or goes, so its files need no look each."""

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
+from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 
+from gpuready._catalog.loading import loading_of
 from gpuready._catalog.schema import Framework, Undeclared
 from gpuready._compat.markers import marker_values
 from gpuready._installed.distributions import Distribution, canonical, headers
@@ -47,7 +49,8 @@ def unmet_by_framework(
     distribution: Distribution, framework: Framework, build: InstalledBuild, site: Site
 ) -> list[Unmet]:
     core = requirements_of(distribution, site)
-    found = unmet(core, site)
+    essential = loading_of(framework.name).essential
+    found = [replace(u, breaks=u.name in essential and _too_old(u)) for u in unmet(core, site)]
     # A plugin is asked for only by extras, of which the user chose one.
     optional = [r for _, added in _extras(distribution, framework, site) for r in added]
     for part in set(build.distributions) - {each.name for each in core}:
@@ -56,7 +59,8 @@ def unmet_by_framework(
             found += filter(None, bounds[:1])
     if distribution.name == build.distributions[0] and site.is_wheel(distribution):
         found += _undeclared(framework, build, site)
-    return found
+    # One for each package, and of two the one that is known to break it.
+    return list({each.name: each for each in sorted(found, key=lambda u: u.breaks)}.values())
 
 
 def nvidia_pins(
@@ -111,6 +115,11 @@ def _broken(rule: Undeclared, version: str, site: Site) -> Iterator[Unmet]:
         # does not ask for the package.
         if found and (found.installed or (rule.breaks and not found.bounds.startswith("<"))):
             yield Unmet(found.name, found.bounds, found.installed, rule.reason, rule.breaks)
+
+
+def _too_old(found: Unmet) -> bool:
+    floors = (b.replace("==", ">=").rstrip(".*") for b in found.bounds.split(",") if b[:1] in ">=")
+    return not found.installed or not admits(",".join(floors), found.installed)
 
 
 def _unmet(requirement: Requirement, site: Site) -> Unmet | None:

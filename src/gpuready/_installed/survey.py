@@ -1,6 +1,7 @@
 """Everything that the doctor wants to know of an environment's files."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -77,6 +78,11 @@ def _with_libraries(
         build,
         with_libraries=with_libraries,
         gpu_by_default=loading.gpu_by_default,
+        switched_off={
+            name: value
+            for name, pattern in loading.switches.items()
+            if (value := site.variables.get(name)) and not re.search(pattern, value)
+        },
         extensions=tuple(extension for extension, _ in extensions),
     )
 
@@ -86,7 +92,7 @@ def _with_libraries(
     if not site.platform.startswith("linux"):
         return unchecked("Only the loader of Linux is modelled.")
     if build.root is None:
-        return unchecked("Its folder was not found.")
+        return build
     try:
         run = Run(build, build.root, site, cwd)
     except UnreadableBinaryError as error:
@@ -105,7 +111,8 @@ def _with_libraries(
     annotator = Annotator(build, loading, pins, owners, site)
     imports = not any(each.failed and each.need == "import" for each in run.lookups)
     if run.skipped and imports:
-        build = unchecked(f"It is not known where it looks for {', '.join(run.skipped[:3])}.")
+        stems = dict.fromkeys(name.partition(".so")[0] for name in run.skipped)
+        build = unchecked(f"It is not known where it looks for {', '.join(list(stems)[:3])}.")
     seen = {each.found for each in run.lookups if not each.failed}
     loaded = []
     for extension, files in extensions:
@@ -127,7 +134,7 @@ def _tools(
         folders = (f for place in tool.places for f in site.folders(place, build.variables))
         files = (file for folder in folders for file in site.matches(folder, (tool.name,)))
         wheel = tool.wheels.get((build.cuda or "").partition(".")[0])
-        path = next(filter(site.watched.exists, files), None)
+        path = next(map(site.watched.real_path, filter(site.watched.exists, files)), None)
         yield Tool(tool.name, tool.purpose, tool.need, path, wheel and pins.get(wheel, wheel))
 
 

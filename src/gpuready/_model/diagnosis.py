@@ -8,7 +8,7 @@ from gpuready._model.finding import Finding, errors_in
 from gpuready._model.software import Lookup
 
 Layer = Literal["gpu", "driver", "libraries", "framework", "python", "toolkit"]
-Status = Literal["ok", "error", "warning", "unchecked", "absent"]
+Status = Literal["ok", "error", "warning", "unchecked", "absent", "blocked"]
 
 
 class Diagnosed(Finding, frozen=True, kw_only=True):

@@ -29,6 +29,7 @@ class Copy(Fact, frozen=True):
     through: Through
     version: str | None = None
     package: str | None = None
+    cuda: str | None = None  # the major version, for libraries that are numbered after it
 
 
 class Lookup(Fact, frozen=True):
@@ -49,6 +50,8 @@ class Lookup(Fact, frozen=True):
     need: Need = "import"
     purpose: str | None = None  # for a `feature`, the operations: "convolutions"
     library: str | None = None  # its key in the catalog of NVIDIA's libraries
+    front: bool = False  # it only passes calls on, so its own version says little
+    conda: str | None = None  # the package that would supply it, for a framework that is conda's
     wheel: str | None = None  # a requirement that would put it where the framework can use it
     at_least: str | None = None  # the oldest version that the framework accepts
     elsewhere: tuple[Copy, ...] = ()  # copies in the environment that no search comes to
@@ -81,7 +84,7 @@ class Package(Fact, frozen=True):
     missing_count: int = 0
     lost_libraries: tuple[str, ...] = ()  # the file names of all the libraries among them
     gutted: bool = False  # its top __init__.py is among them
-    altered: tuple[str, ...] = ()  # libraries whose size is not the recorded one
+    altered: tuple[str, ...] = ()  # the first few files whose size is not the recorded one
     unreadable: tuple[str, ...] = ()  # folders
     overlaps: dict[str, int] = {}  # other packages that claim its code files, and how many
 
@@ -117,6 +120,8 @@ class Extension(Code, frozen=True, kw_only=True):
     """A package with binaries that were built against a framework. `title` is its distribution."""
 
     known: bool = False  # the catalog says which of its libraries are really loaded
+    same_cuda: bool = False  # it refuses another minor version than the framework's
+    lacks_library: bool = False  # it has one for each of several CUDAs, but not for this one
 
 
 class InstalledBuild(Code, frozen=True, kw_only=True):
@@ -132,6 +137,8 @@ class InstalledBuild(Code, frozen=True, kw_only=True):
     index_options: tuple[str, ...] = ()  # for pip, where it is not from the default index
     with_libraries: str | None = None  # a requirement whose extras bring NVIDIA's wheels
     dependents: tuple[str, ...] = ()  # other packages that ask for another version of it
+    runs_on_cpu: bool = True
+    switched_off: dict[str, str] = {}  # its own variables that keep it from the GPU
     gpu_by_default: bool = False  # its usual package is a GPU build, also for those with no GPU
     variables: dict[str, str] = {}  # that the environment sets just before the import
     extensions: tuple[Extension, ...] = ()

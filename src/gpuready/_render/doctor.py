@@ -14,6 +14,7 @@ LAYER_NAMES: dict[Layer, str] = {
     "framework": "Framework",
 }
 _CONSEQUENCES_SHOWN = 2
+_FOR_ALL = ("harmless", "no-gpu", "framework-missing")
 
 
 def show_diagnosis(diagnosis: Diagnosis, *, verbose: bool) -> None:
@@ -22,14 +23,17 @@ def show_diagnosis(diagnosis: Diagnosis, *, verbose: bool) -> None:
         screen.layer(row.status, LAYER_NAMES[row.layer], row.text)
     if verbose:
         _show_libraries(screen, diagnosis)
-    # Notes would push the cause off the screen.
-    brief = not verbose and any(each.severity != "info" for each in diagnosis.findings)
+    # Notes would push a cause off the screen, and some concern few people.
+    faulty = any(each.severity != "info" for each in diagnosis.findings)
+    notes = []
     for finding in diagnosis.findings:
-        if not (brief and finding.severity == "info"):
+        if verbose or finding.severity != "info" or (not faulty and finding.cause in _FOR_ALL):
             screen.blank()
             _show_finding(screen, finding, verbose=verbose)
+        else:
+            notes.append(finding)
     screen.blank()
-    if notes := [each for each in diagnosis.findings if brief and each.severity == "info"]:
+    if notes:
         for note in notes:
             screen.marked("info", note.summary)
         screen.detail("--verbose says more of these, and lists the libraries.", "dim")

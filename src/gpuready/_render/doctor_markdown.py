@@ -9,7 +9,7 @@ from gpuready._render.doctor import LAYER_NAMES, copy_text, verdict
 from gpuready._render.screen import Screen, printable
 
 _STATUS = {"ok": "ok", "absent": "none", "unchecked": "not checked"}
-_STATUS |= {"error": "**error**", "warning": "warning"}
+_STATUS |= {"error": "**error**", "warning": "warning", "blocked": "held up by the above"}
 
 
 def show_markdown(diagnosis: Diagnosis) -> None:

@@ -19,6 +19,7 @@ _MARKS = {
     "info": ("•", "-", "blue"),
     "unchecked": ("?", "?", "yellow"),
     "absent": ("-", "-", "dim"),
+    "blocked": ("↑", "^", "red"),
     "step": ("→", ">", "cyan"),
 }
 _STYLES: dict[str, dict[str, Any]] = {"bold": {"bold": True}, "dim": {"dim": True}}

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from gpuready._catalog.load import frameworks
 from gpuready._model.snapshot import ReportedPython, Snapshot
 from gpuready._model.versions import numbers
 
@@ -54,4 +55,11 @@ def _with_sound_versions(snapshot: Snapshot) -> Snapshot:
     for version in versions:
         if version is not None and len(numbers(version)) < 2:
             raise ValueError(f"{version!r} is not a version with a dot in it")
+    for build in snapshot.software.builds if snapshot.software else ():
+        if build.framework not in frameworks():
+            raise ValueError(f"It tells of {build.framework!r}; a newer gpuready may have made it")
+        for kernels in filter(None, (code.kernels for code in (build, *build.extensions))):
+            for name in (*kernels.native, *kernels.ptx):
+                if not re.fullmatch(r"(sm|compute)_[0-9]{1,9}[af]?|gfx.+", name):
+                    raise ValueError(f"{name!r} is not a GPU architecture")
     return snapshot

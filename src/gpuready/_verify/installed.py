@@ -42,7 +42,7 @@ def binary_findings(installed: Installed, target: Target) -> list[Finding]:
     if wrong_kind := vendor_obstacle(build, target):
         return [_finding(wrong_kind, installed)]
     findings = [_finding(each, installed) for each in gpu_obstacles(build, target, os.environ)]
-    if why := build.unchecked.get("kernels"):
+    if why := build.unchecked.get("kernels") or build.unchecked.get("files"):
         summary = f"The kernels of {installed.subject} could not be checked"
         findings.append(Finding("unchecked", "warning", summary, (why,)))
     return findings
