@@ -9,8 +9,8 @@ from gpuready._binaries.region import Region
 
 MAGIC = b"\x50\xed\x55\xba"
 _CONTAINER = Struct("<6xHQ")  # header size, payload size
-# kind, header size, payload size, minor and major version, architecture, flags
-_ENTRY = Struct("<H2xIQ8xHHI8xQ")
+# kind, header size, padded size, packed size, minor and major version, architecture, flags
+_ENTRY = Struct("<H2xIQI4xHHI8xQ")
 _PREFIXES = {1: "compute", 2: "sm"}
 _ARCHITECTURES = range(10, 1000)
 _ARCHITECTURE_SPECIFIC = 0x100000
@@ -23,6 +23,7 @@ class Entry(NamedTuple):
     name: str
     version: tuple[int, int]
     flags: int
+    packed_size: int
     payload: Region
 
 
@@ -36,7 +37,8 @@ def entries(section: Region) -> Iterator[Entry]:
         container, offset = section.part(start + header_size, size), 0
         position = start + header_size + size
         while offset < container.size:
-            kind, header_size, size, minor, major, number, flags = container.record(_ENTRY, offset)
+            fields = container.record(_ENTRY, offset)
+            kind, header_size, size, packed_size, minor, major, number, flags = fields
             if header_size < _ENTRY.size or (kind in _PREFIXES and number not in _ARCHITECTURES):
                 raise UnreadableBinaryError("is damaged: a fatbin's entry makes no sense")
             payload = container.part(offset + header_size, size)
@@ -44,7 +46,7 @@ def entries(section: Region) -> Iterator[Entry]:
             if kind in _PREFIXES:
                 known = True
                 name = f"{_PREFIXES[kind]}_{number}{_suffix(flags)}"
-                yield Entry(name, (major, minor), flags, payload)
+                yield Entry(name, (major, minor), flags, packed_size, payload)
             else:
                 unknown = True
     if section.size and not position:

@@ -1,13 +1,16 @@
 """Which GPU architectures a library holds code for, from its headers alone."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from gpuready._binaries import cuda_fatbin, hip_bundle, kpack
+from gpuready._binaries.cubin import is_stub
 from gpuready._binaries.errors import OpaqueBinaryError, UnreadableBinaryError
 from gpuready._binaries.gpu_sections import gpu_sections
 from gpuready._binaries.region import open_region
@@ -17,6 +20,7 @@ Note = Callable[[str], object]
 
 # Frameworks carry a few optional kernels for GPUs that the bulk of their code does not serve.
 _SHARE_OF_FULL_SUPPORT = 0.5
+_MOST_STUBS = 16
 
 
 def read_kernels(
@@ -29,7 +33,9 @@ def read_kernels(
     """
     counts = Counter[str]()
     for library in libraries:
-        counts += (own := count_entries(library, note=note))
+        own = count_entries(library, note=note)
+        if not (extension and only_stubs(library, own)):
+            counts += own
         if names := open_ended(own):
             why = f"holds code for {names[0]}, whose GPUs gpuready cannot list"
             raise OpaqueBinaryError(f"{library.name} {why}")
@@ -44,13 +50,24 @@ def count_entries(library: Path, *, note: Note = str) -> Counter[str]:
         raise type(error)(f"{library.name} {error}") from error
 
 
-def supported(counts: Mapping[str, int]) -> Kernels:
+def only_stubs(library: Path, counts: Counter[str]) -> bool:
+    """Whether its entries hold no code. It then has no kernels, or keeps them out of sight."""
+    if not 0 < counts.total() <= _MOST_STUBS or not all(name.startswith("sm_") for name in counts):
+        return False
+    with suppress(UnreadableBinaryError), open_region(str(library)) as whole:
+        section = gpu_sections(str(library), whole).cuda
+        return section is not None and all(map(is_stub, cuda_fatbin.entries(section)))
+    return False
+
+
+def supported(counts: Mapping[str, int], *, enough: float = math.inf) -> Kernels:
+    """The architectures that have their share of the entries, or `enough` of them."""
     names = []
     for group in _nvidia(counts), _amd(counts):
         # Kernels written for one architecture alone come on top of its share, and set no scale.
         general = [n for name, n in group.items() if name.startswith("gfx") or name[-1] != "a"]
         least = max(general or group.values(), default=0) * _SHARE_OF_FULL_SUPPORT
-        names += [name for name in group if group[name] >= least]
+        names += [name for name in group if group[name] >= min(least, enough)]
     return kernels_named(names)
 
 

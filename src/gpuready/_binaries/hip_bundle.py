@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from struct import Struct
 
+from gpuready._binaries.decompress import zlib_start, zstd_start
 from gpuready._binaries.errors import OpaqueBinaryError, UnreadableBinaryError
 from gpuready._binaries.region import Region
 
@@ -67,8 +68,6 @@ def _table(bundle: Region) -> tuple[set[str], int]:
 
 def _compressed(bundle: Region) -> tuple[set[str], int]:
     """As `_table`, but a bundle of version 1 does not tell its end, which is then 0."""
-    from gpuready._binaries.decompress import zlib_start, zstd_start
-
     version, method = bundle.record(_KIND)
     if version not in (1, *_HEADERS) or method not in (_ZLIB, _ZSTD):
         raise OpaqueBinaryError("holds ROCm kernels that are compressed in an unknown way")

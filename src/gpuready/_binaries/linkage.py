@@ -17,7 +17,7 @@ _CUDA = re.compile(r"(lib)?(cudart|cublas|cudnn|nvrtc)|libcuda\.so|nvcuda\.dll",
 _ROCM = re.compile(r"(lib)?amdhip64", re.IGNORECASE)
 # From CUDA 11 on the name tells only the major version. Wheels add a hash to it.
 _RUNTIME = re.compile(
-    r"(?:lib)?cudart(?:[-.][0-9a-f]{8})?(?:\.so\.|64_)(?:(1[1-9])0?|(\d|10)\.?(\d))\b",
+    r"(?:lib)?cudart(?:[-.][0-9a-f]{8})?(?:\.so\.|64_)(?:(1[1-9])0?|(10|\d)\.?(\d))\b",
     re.IGNORECASE,
 )
 

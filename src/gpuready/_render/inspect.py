@@ -69,23 +69,19 @@ def _summary(page: Page, result: Inspection) -> None:
         page.marked("ok", f"{result.title} has {names} kernels")
     elif names:
         page.marked("info", f"{result.title} uses {names}, but holds no kernels of its own")
-    else:
+    elif result.framework:
         page.marked("info", f"{result.title} is CPU-only: it holds no CUDA or ROCm kernels")
-        read = result.libraries_read
-        seen = (
-            f"{read} librar{'y was' if read == 1 else 'ies were'} read"
-            if read
-            else "It has no libraries"
-        )
-        page.detail(f"{seen}. It could still reach a GPU through another package.")
+    else:
+        page.marked("info", f"{result.title} holds no CUDA or ROCm kernels")
+        page.detail("It is CPU-only, unless it compiles them as it runs or uses another package's.")
     for name, values in ("Native", result.architectures), ("PTX", result.ptx):
         if values or (result.generations and "cuda" in (result.accelerators or ())):
             page.field(name, " ".join(values) or "none")
     if result.stray:
         page.field("Stray", f"{' '.join(result.stray)} (too few kernels to count as support)")
+    several = len({row.cuda for row in result.libraries if row.counted and row.cuda}) > 1
+    newest = several and result.cuda_source == "kernels"
     if result.cuda and result.cuda_source:
-        several = len({row.cuda for row in result.libraries if row.counted and row.cuda}) > 1
-        newest = several and result.cuda_source == "kernels"
         source = "the newest among its libraries" if newest else _SOURCES[result.cuda_source]
         page.field("CUDA", f"{result.cuda}, {source}")
     if result.rocm:
@@ -94,7 +90,7 @@ def _summary(page: Page, result: Inspection) -> None:
         text = f"{_driver(result.driver, result.platform)} or newer"
         if result.ptx_driver and result.ptx_driver != result.driver:
             text += f"; through PTX, {_driver(result.ptx_driver, result.platform)} or newer"
-        page.field("Driver", text)
+        page.field("Driver", f"{text}, for the libraries of that CUDA" if newest else text)
 
 
 def _driver(drivers: Drivers, platform: str | None) -> str:

@@ -110,7 +110,9 @@ def _reach(part: Part, gpu: Gpu) -> tuple[Reach, str | None]:
     if not route(part.everything, gpu):
         return "none", None
     # A framework needs all of its kernels. Another library may pick among them by GPU.
-    return ("none", "stray kernels only") if part.is_framework else ("partly", "some kernels")
+    if part.is_framework:
+        return "none", "stray kernels only"
+    return "partly", f"few kernels in {part.name}"
 
 
 def _known_failure(part: Part, gpu: Gpu) -> str | None:

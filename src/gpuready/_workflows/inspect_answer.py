@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -18,6 +18,8 @@ from gpuready._workflows.inspect_release import Release, catalog_entry, release_
 
 # Where auditwheel and delvewheel put the libraries of others that a wheel brings along.
 _BUNDLED = re.compile(r"(^|/)[^/]*\.libs/")
+# A library such as cuDNN has several times as many entries for one GPU as for the next.
+_NO_LONGER_STRAY = 10
 
 
 def answer(target: str, contents: Contents, libraries: Sequence[Library]) -> Inspection:
@@ -32,14 +34,14 @@ def answer(target: str, contents: Contents, libraries: Sequence[Library]) -> Ins
     platform = next((name for name, _ in platforms.most_common() if name), None)
     findings = [*contents.findings, *_findings(contents, libraries, counted)]
 
-    parts = [_part(PurePosixPath(each.name).name, [each]) for each in counted if not each.owner]
+    parts = list(_separate_parts([each for each in counted if not each.owner]))
     for owner, known in releases.items():
         own = [each for each in counted if each.owner == owner]
         # Half of a framework's kernels would give half an answer.
         if own and not any(each.problem for each in own):
-            part = _part(known.title, own)
-            entry, doubts = catalog_entry(known, part.bulk, _cuda(known, own)[0], platform)
-            parts.append(Part(part.name, part.bulk, part.everything, True, entry))
+            counts = sum((each.entries for each in own), Counter[str]())
+            entry, doubts = catalog_entry(known, supported(counts), _cuda(known, own)[0], platform)
+            parts.append(Part(known.title, supported(counts), present(counts), True, entry))
             findings += doubts
 
     bulk = kernels_named(name for part in parts for name in _names(part.bulk))
@@ -75,7 +77,7 @@ def answer(target: str, contents: Contents, libraries: Sequence[Library]) -> Ins
 
 def _counted(libraries: Sequence[Library]) -> list[Library]:
     """A framework's kernel libraries, as for `install`. Else the target's own, else all."""
-    with_code = [each for each in libraries if each.entries]
+    with_code = [each for each in libraries if each.entries and not each.stub]
     return (
         [each for each in libraries if each.owner and (each.entries or each.problem)]
         or [each for each in with_code if not _BUNDLED.search(each.name)]
@@ -83,9 +85,12 @@ def _counted(libraries: Sequence[Library]) -> list[Library]:
     )
 
 
-def _part(name: str, libraries: Iterable[Library]) -> Part:
-    counts = sum((each.entries for each in libraries), Counter[str]())
-    return Part(name, supported(counts), present(counts))
+def _separate_parts(libraries: Sequence[Library]) -> Iterator[Part]:
+    names = [PurePosixPath(each.name).name for each in libraries]
+    uses = Counter(names)
+    for name, each in zip(names, libraries, strict=True):
+        bulk = supported(each.entries, enough=_NO_LONGER_STRAY)
+        yield Part(name if uses[name] == 1 else each.name, bulk, present(each.entries))
 
 
 def _names(kernels: Kernels) -> tuple[str, ...]:
@@ -136,6 +141,10 @@ def _findings(
         if names := open_ended(each.entries):
             summary = f"{each.name} also holds code for {', '.join(names)}"
             yield Finding("unchecked", "warning", summary, ("It may serve more GPUs than shown.",))
+    if not counted and (stubs := [each.name for each in libraries if each.stub]):
+        summary = f"{stubs[0]} was built with CUDA, but the kernels that it lists are empty"
+        why = "It has none, or keeps them where gpuready does not look."
+        yield Finding("unchecked", "warning", summary, (why,))
     loose = [name for file, name in contents.files.items() if LOOSE_CODE.search(file.name)]
     if loose and contents.kind != "library":
         summary = f"GPU code outside libraries was not read, such as {min(loose)}"

@@ -16,7 +16,8 @@ from gpuready._model.finding import Finding
 
 LIBRARY = re.compile(r"\.(so(\.\d+)*|dll|pyd|fatbin|kpack)$", re.IGNORECASE)
 LOOSE_CODE = re.compile(r"\.(cubin|ptx|hsaco|co)$", re.IGNORECASE)
-LONGEST_TEXT = 1 << 20
+LONGEST_TEXT, LONGEST_VERSION = 1 << 20, 100
+_METADATA = re.compile(rf"([^-]+)-([^-]{{1,{LONGEST_VERSION}}})(-.*)?\.(dist|egg)-info")
 
 
 class Contents(ABC):
@@ -86,7 +87,7 @@ def may_hold_code(name: str) -> bool:
 
 
 def versions_in(names: Iterable[str]) -> dict[str, str]:
-    matches = (re.fullmatch(r"([^-]+)-([^-]+)(-.*)?\.(dist|egg)-info", name) for name in names)
+    matches = map(_METADATA.fullmatch, names)
     return {canonicalize_name(match[1]): match[2] for match in matches if match}
 
 

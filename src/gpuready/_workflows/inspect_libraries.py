@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from gpuready._binaries.errors import OpaqueBinaryError, UnreadableBinaryError
-from gpuready._binaries.fatbin import count_entries
+from gpuready._binaries.fatbin import count_entries, only_stubs
 from gpuready._binaries.linkage import Linkage, linkage
 from gpuready._binaries.toolkit import built_with
 from gpuready._catalog.load import frameworks
@@ -28,6 +28,7 @@ class Library(NamedTuple):
     linkage: Linkage = Linkage()
     problem: str | None = None  # to follow its name
     damaged: bool = False
+    stub: bool = False
 
 
 def read_libraries(contents: Contents) -> Iterator[Library]:
@@ -50,8 +51,9 @@ def _read(contents: Contents, file: PurePath, owner: Owner | None) -> Library:
         with contents.on_disk(file) as path:
             prefix = f"{path.name} "
             entries = count_entries(path, note=contents.look_beside)
+            cuda = built_with(path) if entries else None
             return Library(
-                name, owner, entries, built_with(path) if entries else None, linkage(path)
+                name, owner, entries, cuda, linkage(path), stub=only_stubs(path, entries)
             )
     except UnreadableBinaryError as error:
         problem, damaged = str(error).removeprefix(prefix), not isinstance(error, OpaqueBinaryError)

@@ -10,7 +10,7 @@ from gpuready._catalog.schema import CatalogBuild, Framework
 from gpuready._model.finding import Finding
 from gpuready._model.kernels import Kernels
 from gpuready._model.versions import numbers
-from gpuready._workflows.inspect_contents import Contents
+from gpuready._workflows.inspect_contents import LONGEST_VERSION, Contents
 from gpuready._workflows.inspect_libraries import Owner
 
 
@@ -31,7 +31,8 @@ def release_of(owner: Owner, contents: Contents) -> Release:
     versions = contents.versions(owner.root)
     version = next((versions[name] for name in framework.distributions if name in versions), None)
     texts = (text for each in framework.version_files for text in contents.texts(owner.root, each))
-    return Release(framework, version, stated_versions(framework.stated, texts))
+    stated = stated_versions(framework.stated, texts).items()
+    return Release(framework, version, {k: v for k, v in stated if len(v) <= LONGEST_VERSION})
 
 
 def catalog_entry(
@@ -54,14 +55,16 @@ def catalog_entry(
     found.sort(key=lambda build: (build.cuda != cuda, build.platform != platform))
     if found and (release.version or len({build.fails_on for build in found}) == 1):
         best = found[0]
-        # Another toolkit's build has the release's own faults, but not that toolkit's libraries.
+        # A near match shares the release's faults, but may have other libraries.
         same = best.cuda == cuda and release.version
         return best if same else _faults_only(best, cuda), []
-    if not any(build.fails_on for build in alike):
+    limits = [limit for build in found or alike for limit in build.fails_on]
+    if not limits:
         return None, []
     title = release.framework.title
-    summary = f"This build of {title} is not in the catalog, so only its kernels were judged"
-    why = f"Some releases of {title} fail on GPUs that their kernels reach."
+    summary = f"This build of {title} was not identified, so only its kernels were judged"
+    first = min((limit.first for limit in limits), key=numbers)
+    why = f"Some of its releases fail on GPUs that their kernels reach, from capability {first} on."
     return None, [Finding("unchecked", "warning", summary, (why,))]
 
 
