@@ -43,11 +43,10 @@ def wheels_keep_apart(case: Case) -> Iterator[Observation]:
             for each in rivals
             if each.altered
         ]
-        again = reinstall(case, wanted, build)
-        others = [each.name for each in rivals if each != wanted]
+        again = reinstall(case, wanted, build, removed=True)
         fix = Fix(
-            f"Remove {listed(others)}, which takes the shared files along. {again.summary}",
-            (pip(case, "uninstall", *others), *again.commands),
+            f"Remove them, since either takes the other's files along. {again.summary}",
+            (pip(case, "uninstall", *(each.name for each in rivals)), *again.commands),
         )
         names = listed(f"{each.name} {each.version}" for each in rivals)
         # The same release's GPU wheel on top works, until either is upgraded or removed.

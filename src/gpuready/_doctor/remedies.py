@@ -23,14 +23,17 @@ def pip(case: Case, action: str, *arguments: str) -> str:
     )
 
 
-def reinstall(case: Case, package: Package, build: InstalledBuild | None) -> Fix:
+def reinstall(
+    case: Case, package: Package, build: InstalledBuild | None, *, removed: bool = False
+) -> Fix:
     if package.installer in _FOREIGN_INSTALLERS:
         return Fix(f"Reinstall {package.name} with {package.installer}, which installed it.")
     options = build.index_options if build and package.name in build.distributions else ()
     local = "+" in package.version and not options
     where = ", adding the index that it came from" if local else ""
     pin = f"{package.name}=={package.version}"
-    line = pip(case, "install", "--force-reinstall", "--no-deps", pin, *options)
+    force = () if removed else ("--force-reinstall",)
+    line = pip(case, "install", *force, "--no-deps", pin, *options)
     return Fix(f"Reinstall {package.name}{where}.", (line,))
 
 

@@ -46,8 +46,8 @@ def software_in(python: Python) -> Software:
     site = Site(python)
     software = survey(site, cwd)
     _watch_ourselves(site.watched)
-    if site.watched.settled:
-        seen = site.variables.asked, site.watched.signatures, site.watched.links
+    if signatures := site.watched.settled():
+        seen = site.variables.asked, signatures, site.watched.links
         # A cache that cannot be written, or a path that is not text, only costs time.
         with suppress(OSError, ValueError):
             _store(file, msgspec.msgpack.encode(_Entry(key, *seen, software)))

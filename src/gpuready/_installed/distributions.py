@@ -37,7 +37,7 @@ def distributions_on(search_path: Iterable[str], watched: Watched) -> dict[str, 
             in_root.setdefault(each.name, []).append(each)
         for name, twins in in_root.items():
             if len(twins) > 1:  # an installer left the older one's metadata behind
-                twins.sort(key=lambda each: -watched.modified(os.path.dirname(each.metadata)))
+                twins.sort(key=lambda each: -watched.arrived(each.metadata))
             found[name] = twins + found.get(name, [])
     return dict(sorted(found.items()))
 

@@ -26,30 +26,42 @@ def signature_of(path: str) -> Signature:
 
 
 def unchanged(signatures: Mapping[str, Signature], links: Mapping[str, str]) -> bool:
-    return all(signature_of(path) == was for path, was in signatures.items()) and all(
-        os.path.realpath(path) == was for path, was in links.items()
-    )
+    for path, was in signatures.items():
+        if (now := signature_of(path)) != was and _without_content(now) != was:
+            return False
+    return all(os.path.realpath(path) == was for path, was in links.items())
+
+
+def _without_content(signature: Signature) -> Signature:
+    if isinstance(signature, int) or not stat.S_ISDIR(signature[2]):
+        return signature
+    return *signature[:3], 0, 0, 0
 
 
 class Watched:
     """Whoever opens a file by other means asks `is_file` first, which notes it."""
 
     def __init__(self) -> None:
-        self.signatures: dict[str, Signature] = {}
+        self._signatures: dict[str, Signature] = {}
         self.links: dict[str, str] = {}
         self._listings: dict[str, list[str] | None] = {}
         self._started = time.time_ns()
 
-    @property
-    def settled(self) -> bool:
-        """False where something was changed so lately that another change might not show."""
+    def settled(self) -> dict[str, Signature] | None:
+        """For `unchanged`. None where a change was so recent that another might not show."""
+        # What comes and goes in a folder such as /tmp matters only if it was listed.
+        signatures = {
+            path: signature if path in self._listings else _without_content(signature)
+            for path, signature in self._signatures.items()
+        }
         recent = self._started - _COARSEST_CLOCK_NS
-        return all(isinstance(each, int) or each[5] < recent for each in self.signatures.values())
+        old = (isinstance(each, int) or each[5] < recent for each in signatures.values())
+        return signatures if all(old) else None
 
     def signature(self, path: str) -> Signature:
-        if path not in self.signatures:
-            self.signatures[path] = signature_of(path)
-        return self.signatures[path]
+        if path not in self._signatures:
+            self._signatures[path] = signature_of(path)
+        return self._signatures[path]
 
     def exists(self, path: str) -> bool:
         return not isinstance(self.signature(path), int)
@@ -75,9 +87,10 @@ class Watched:
         found = self.signature(path)
         return None if isinstance(found, int) else found[3]
 
-    def modified(self, path: str) -> int:
+    def arrived(self, path: str) -> int:
+        """When a file was last written or linked; installers may keep its other time."""
         found = self.signature(path)
-        return 0 if isinstance(found, int) else found[4]
+        return 0 if isinstance(found, int) else found[5]
 
     def identity(self, path: str) -> tuple[int, int] | None:
         """The same for every name and link that leads to one file."""
