@@ -162,6 +162,12 @@ def test_an_extension_for_another_release(toy, a10, part, requires):
     assert errors(doctor(toy.folder, **a10)) == ["abi-mismatch"]
 
 
+def test_the_fix_names_the_release_that_goes_with_the_framework(toy):
+    toy.add("torchaudio", "2.8.0", requires=["torch==2.8.0"])
+    toy.add("torchcodec", "0.1.0")
+    assert doctor(toy.folder).first["fix"]["commands"][0].endswith("torchaudio==2.5.1 torch==2.5.1")
+
+
 def test_an_unlisted_extension_is_found_by_what_it_asks_for(toy, a10):
     toy.add("some-ops", "1.0", "later-vision", ["Torch>=2"])
     result = doctor(toy.folder, **a10)

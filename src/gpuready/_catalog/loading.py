@@ -86,7 +86,8 @@ class Loading(Entry, frozen=True, kw_only=True):
     """`loads` are in the order in which the framework does them."""
 
     gpu_by_default: bool = False
-    essential: tuple[str, ...] = ()  # declared needs whose absence, or age, stops the import
+    essential: tuple[str, ...] = ()  # declared needs whose absence stops the import
+    hard_floors: dict[str, str] = {}  # those, with the releases, where an older one does too
     switches: dict[str, str] = {}  # variables, and a pattern for values that leave the GPU on
     loads: tuple[Load, ...] = ()
     minimums: tuple[Minimum, ...] = ()

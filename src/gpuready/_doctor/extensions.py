@@ -32,9 +32,9 @@ def extensions_match_framework(case: Case) -> Iterator[Observation]:
                 proven = extension.known
                 break
         summary = f"{extension.subject} was built for another {build.title} than {build.version}"
-        fix = (
-            matching_release(case, extension.title, build) if unmet else _rebuilt(extension, build)
-        )
+        fix = _rebuilt(extension, build)
+        if unmet or extension.paired not in (None, extension.version):
+            fix = matching_release(case, extension.title, build)
         if not evidence and extension.cuda and _cuda_differs(extension, build):
             kind = f"is for CUDA {build.cuda}" if build.cuda else "has no CUDA"
             summary = (

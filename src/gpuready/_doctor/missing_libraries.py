@@ -34,7 +34,7 @@ def import_needs_driver(case: Case) -> Iterator[Observation]:
                     "info" if elsewhere else "error",
                     f"{build.subject} imports only where NVIDIA's driver is installed",
                     (f"{file_name(lookup.by)} needs {lookup.name}, which comes with the driver.",),
-                    Fix("Install the driver, or on a machine with no GPU use a CPU build."),
+                    Fix("Install the driver" + ", or use a CPU build" * build.runs_on_cpu + "."),
                 )
                 topics = tuple(f"{DRIVER_TOPIC}:{c}" for c in ("driver-missing", "gpu-hidden"))
                 yield Observation(finding, "driver", build.framework, topics)
@@ -130,13 +130,15 @@ def _fix(case: Case, build: InstalledBuild, lookups: Sequence[Lookup]) -> Fix | 
     if all(each.conda for each in lookups):
         return install_with_conda(case, build, lookups)
     if all(each.wheel for each in lookups):
-        wheels = list(dict.fromkeys(each.wheel for each in lookups if each.wheel))
+        absent = (each for each in lookups if not _exact_copy(each))
+        wheels = list(dict.fromkeys(each.wheel for each in absent if each.wheel))
         if build.with_libraries and _needs_all_wheels(lookups):
             # An older GPU needs a bound on cuDNN that the extra lacks.
             bounded = [w for w in wheels if "cudnn" in w and cudnn_ceiling(case.target.gpus)]
             wheels = [build.with_libraries, *bounded]
         summary = f"Install NVIDIA's wheel{'s' * (len(lookups) > 1)}. {advice or ''}".strip()
-        return bring_dependencies(case, build) or Fix(summary, (install_wheels(case, wheels),))
+        lines = (install_wheels(case, wheels), *([put_first(case, copies)] if copies else []))
+        return bring_dependencies(case, build) or Fix(summary, lines)
     if not any(each.library for each in lookups):
         return Fix("Install the system's package that provides it.")
     return None

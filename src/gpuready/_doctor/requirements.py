@@ -59,7 +59,7 @@ def numpy_fits(case: Case) -> Iterator[Observation]:
         severity: Severity = "error" if unmet.breaks or crossed else "warning"
         summary = f"{build.subject} was not built for NumPy {unmet.installed}"
         finding = Finding(
-            "abi-mismatch", severity, summary, (told(package, unmet),), _fix(case, unmet)
+            "abi-mismatch", severity, summary, (told(package, unmet),), _fix(case, build, unmet)
         )
         yield Observation(finding, "framework", build.framework, (f"numpy:{build.framework}",))
 
@@ -91,7 +91,7 @@ def _dependencies(case: Case, severity: Severity) -> Iterator[Observation]:
                 summary = f"{build.subject} does not accept {unmet.name} {unmet.installed}"
                 evidence = (told(package, unmet),)
                 finding = Finding(
-                    "package-conflict", severity, summary, evidence, _fix(case, unmet)
+                    "package-conflict", severity, summary, evidence, _fix(case, build, unmet)
                 )
                 yield _about_needs(finding, build, [unmet])
         if absent := [(package, unmet) for package, unmet in found if not unmet.installed]:
@@ -139,7 +139,10 @@ def told(package: Package, unmet: Unmet) -> str:
 def matching_release(case: Case, name: str, build: InstalledBuild, *options: str) -> Fix:
     """With the framework pinned, the installer has to change the other package."""
     pins = map(_pin, case.parts(build))
-    line = pip(case, "install", *options, name, *pins, *build.index_options)
+    paired = next((each.paired for each in build.extensions if each.title == name), None)
+    # The newest releases of some no longer pin the framework, and the installer would take them.
+    wanted = (f"{name}=={paired}",) if paired else (*options, name)
+    line = pip(case, "install", *wanted, *pins, *build.index_options)
     return Fix(f"Install the {name} that goes with {build.subject}.", (line,))
 
 
@@ -158,8 +161,8 @@ def _pin(package: Package) -> str:
     return f"{package.name}=={package.version}"
 
 
-def _fix(case: Case, unmet: Unmet) -> Fix:
-    return Fix(
-        f"Install a release of {unmet.name} that fits.",
-        (install_wheels(case, [unmet.name + unmet.bounds]),),
-    )
+def _fix(case: Case, build: InstalledBuild, unmet: Unmet) -> Fix:
+    """With the framework named, the installer moves its other dependencies to suit."""
+    pins = [] if unmet.name.startswith("nvidia-") else [*map(_pin, case.parts(build))]
+    line = install_wheels(case, [unmet.name + unmet.bounds, *pins])
+    return Fix(f"Install a release of {unmet.name} that fits.", (line,))

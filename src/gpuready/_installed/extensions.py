@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gpuready._binaries.elf import needed_libraries
+from gpuready._catalog.load import builds
 from gpuready._catalog.loading import KnownExtension, Loading
 from gpuready._installed.distributions import Distribution
 from gpuready._installed.identify import kernels_in, stated_in
@@ -37,6 +38,13 @@ def extensions_of(
             yield Extension(title=each.name, version=each.version, kernels=kernels), linked
 
 
+def _paired(name: str, build: InstalledBuild) -> str | None:
+    entries = (e for e in builds(build.framework) if e.version == build.version.partition("+")[0])
+    return next(
+        (entry.companions[name].version for entry in entries if name in entry.companions), None
+    )
+
+
 def _known(known: KnownExtension, build: InstalledBuild, site: Site) -> tuple[Extension, list[str]]:
     distribution = site.distributions[known.distribution]
 
@@ -59,6 +67,7 @@ def _known(known: KnownExtension, build: InstalledBuild, site: Site) -> tuple[Ex
         unchecked={"kernels": why} if why else {},
         known=True,
         same_cuda=known.same_cuda is not None and admits(known.same_cuda, distribution.version),
-        lacks_library=bool(build.cuda) and "{cuda}" in known.libraries[0] and not libraries,
+        lacks_library=bool(build.cuda) and "{cuda}" in "".join(known.libraries) and not libraries,
+        paired=_paired(distribution.name, build),
     )
     return extension, libraries

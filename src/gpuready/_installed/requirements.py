@@ -49,8 +49,7 @@ def unmet_by_framework(
     distribution: Distribution, framework: Framework, build: InstalledBuild, site: Site
 ) -> list[Unmet]:
     core = requirements_of(distribution, site)
-    essential = loading_of(framework.name).essential
-    found = [replace(u, breaks=u.name in essential and _too_old(u)) for u in unmet(core, site)]
+    found = [replace(each, breaks=_stops_import(each, build)) for each in unmet(core, site)]
     # A plugin is asked for only by extras, of which the user chose one.
     optional = [r for _, added in _extras(distribution, framework, site) for r in added]
     for part in set(build.distributions) - {each.name for each in core}:
@@ -117,9 +116,14 @@ def _broken(rule: Undeclared, version: str, site: Site) -> Iterator[Unmet]:
             yield Unmet(found.name, found.bounds, found.installed, rule.reason, rule.breaks)
 
 
-def _too_old(found: Unmet) -> bool:
-    floors = (b.replace("==", ">=").rstrip(".*") for b in found.bounds.split(",") if b[:1] in ">=")
-    return not found.installed or not admits(",".join(floors), found.installed)
+def _stops_import(found: Unmet, build: InstalledBuild) -> bool:
+    loading = loading_of(build.framework)
+    if not found.installed:
+        return found.name in (*loading.essential, *loading.hard_floors)
+    releases = loading.hard_floors.get(found.name)
+    floors = ",".join(bound for bound in found.bounds.split(",") if bound.startswith(">"))
+    hard = releases is not None and admits(releases, build.version)
+    return hard and not admits(floors, found.installed)
 
 
 def _unmet(requirement: Requirement, site: Site) -> Unmet | None:

@@ -120,6 +120,7 @@ class Extension(Code, frozen=True, kw_only=True):
     """A package with binaries that were built against a framework. `title` is its distribution."""
 
     known: bool = False  # the catalog says which of its libraries are really loaded
+    paired: str | None = None  # its release that goes with the framework's
     same_cuda: bool = False  # it refuses another minor version than the framework's
     lacks_library: bool = False  # it has one for each of several CUDAs, but not for this one
 
