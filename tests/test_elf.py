@@ -20,6 +20,8 @@ from gpuready._binaries.elf_file import open_elf
 from gpuready._binaries.elf_hash import Reference, gnu_hash, sysv_hash
 from gpuready._binaries.elf_symbols import SymbolTable
 from gpuready._binaries.errors import UnreadableBinaryError
+from gpuready._loader.process import start_process
+from gpuready._system.watched import Watched
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs ELF files")
 
@@ -188,3 +190,27 @@ def test_damage_raises_one_kind_of_error(libraries, tmp_path):
             table.satisfied([*table.undefined(), *table.used(), Reference.to(b"mine_data", "X")])
             answered += 1
     assert 0 < answered < ROUNDS
+
+
+def test_the_loaders_model_answers_for_any_damaged_library(tmp_path):
+    linker, random, loaded = Linker(tmp_path), Random(3), 0
+    program = str(linker.program(tmp_path / "run", rpath="$ORIGIN"))
+    settings = {"soname": "liblow.so", "defines": ["low"], "versions": {"LOW": ["low"]}}
+    low = linker.library(tmp_path / "liblow.so", **settings)
+    stub = linker.stub("liblow.so", ["low"], {"LOW": ["low"]})
+    top = linker.library(tmp_path / "libtop.so", needs=[stub], uses=["low"], runpath="$ORIGIN")
+    images = {path: path.read_bytes() for path in (low, top)}
+    filled = {path: [at for at, byte in enumerate(images[path]) if byte] for path in images}
+    for _ in range(rounds := ROUNDS // 20):
+        victim = random.choice((low, top))
+        for path, image in images.items():
+            path.unlink()
+            path.write_bytes(damaged(image, filled[path], random) if path is victim else image)
+        loaded += start_process(Watched(), program, {}, "/").dlopen("libtop.so").ok
+    assert 0 < loaded < rounds
+
+
+@pytest.mark.parametrize("name", ["a\0b", "\ud800", "x" * 5000])
+def test_an_impossible_name_is_unreadable(name):
+    with pytest.raises(UnreadableBinaryError, match="cannot be read"):
+        section_span(name, ".text")

@@ -223,28 +223,29 @@ def test_passes_over_what_the_user_may_not_read(linker):
     "change",
     [
         lambda root: (root / "first/libx.so").touch(),
-        lambda root: (root / "first/libx.so").symlink_to("gone"),
+        lambda root: (root / "first/liby.so").symlink_to("gone"),
         lambda root: (root / "absent").mkdir(),
         lambda root: (root / "last/libx.so").unlink(),
         lambda root: (root / "conf/ld.so.cache").touch(),
         lambda root: (root / "conf/ld.so.preload").touch(),
     ],
 )
-def test_whatever_could_change_the_answer_is_watched(change, library, linker, tmp_path):
+def test_whatever_could_change_the_answer_is_watched(
+    change, library, linker, tmp_path, monkeypatch
+):
     for folder in ("first", "conf"):
         (tmp_path / folder).mkdir()
     os.utime(tmp_path / "first", (0, 0))
     library("last/libx.so")
     program = linker.program(tmp_path / "run", loader=private_loader(system_loader(), tmp_path))
     environ = {"LD_LIBRARY_PATH": "$ORIGIN/absent:$ORIGIN/first:$ORIGIN/last"}
-    assert (
-        start_process(watched := Watched(), str(program), environ, str(tmp_path))
-        .dlopen("libx.so")
-        .ok
-    )
-    assert unchanged(watched.signatures, watched.links)
+    monkeypatch.setattr("gpuready._system.watched._COARSEST_CLOCK_NS", 0)
+    process = start_process(watched := Watched(), str(program), environ, str(tmp_path))
+    assert process.dlopen("libx.so").ok
+    assert not process.dlopen("liby.so").ok
+    assert unchanged(signatures := watched.settled(), watched.links)
     change(tmp_path)
-    assert not unchanged(watched.signatures, watched.links)
+    assert not unchanged(signatures, watched.links)
 
 
 def test_a_second_process_reads_nothing_again(library, start):

@@ -55,7 +55,8 @@ def test_the_model_agrees_with_glibc(seed, linker, loader, tmp_path, record_prop
 
     ignored = [each.name for each in process.at_start if each.need == "optional"]
     assert ignored == re.findall(r"object '(.*)' from .* cannot be preloaded", real.stderr)
-    error = real.stderr.splitlines()[-1] if real.returncode else ""
+    complaints = [line for line in real.stderr.splitlines() if "no version information" not in line]
+    error = complaints[-1] if real.returncode else ""
     error = re.sub(
         r"^.*?: (error while loading .*?: |symbol lookup error: |relocation.*?: )?", "", error
     )

@@ -182,10 +182,8 @@ def _clusters(places: Iterable[int], width: int) -> Iterator[list[int]]:
 
 @contextmanager
 def open_elf(path: str) -> Iterator[ElfFile]:
-    if "\0" in path:
-        raise UnreadableBinaryError("cannot be read: its name holds a NUL")
     try:
-        status = os.stat(path)
+        status = _status(path)
         if not stat.S_ISREG(status.st_mode):  # opening a pipe could block for ever
             folder = stat.S_ISDIR(status.st_mode)
             raise UnreadableBinaryError("is a folder" if folder else "is not a regular file")
@@ -193,3 +191,10 @@ def open_elf(path: str) -> Iterator[ElfFile]:
             yield ElfFile(file, status.st_size)
     except OSError as error:
         raise UnreadableBinaryError(f"cannot be read: {error.strerror}") from error
+
+
+def _status(path: str) -> os.stat_result:
+    try:
+        return os.stat(path)
+    except ValueError as error:
+        raise UnreadableBinaryError("cannot be read: no file can have that name") from error

@@ -69,7 +69,8 @@ class Cache:
         if magic == _EXTENSIONS_MAGIC and _SUBFOLDER_NAMES in spans:
             start, size = spans[_SUBFOLDER_NAMES]
             names = self._table(struct.Struct("=I"), start, min(size // 4, _MOST_SUBFOLDERS))
-            self._subfolders = [os.fsdecode(self._string(name)) for (name,) in names]
+            # The loader counts these from the file's start, even where ldconfig does not.
+            self._subfolders = [os.fsdecode(self._string(at - self._base)) for (at,) in names]
 
     def _table(self, layout: struct.Struct, start: int, count: int) -> list[tuple[int, ...]]:
         end = start + count * layout.size

@@ -15,6 +15,9 @@ class Files(Protocol):
 
     def is_folder(self, path: str) -> bool: ...
 
+    def watch_names(self, folder: str) -> None:
+        """The answer would change with any new name in it, even that of a dangling link."""
+
     def identity(self, path: str) -> tuple[int, int] | None: ...
 
     def real_path(self, path: str) -> str: ...

@@ -84,6 +84,8 @@ class Mapper:
             if library:
                 request.found = results.copies[library]
                 self._map(request, name, library, request.found, inherits)
+            else:
+                self._search.watch_for_links(results)
         if request.loaded:
             request.found = request.loaded.copy
         request.shadowed = {key: copy for key, copy in results.copies.items() if key is not library}

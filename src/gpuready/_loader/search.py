@@ -22,6 +22,7 @@ class Results:
     copies: dict[Library, Copy] = field(default_factory=dict)
     searched: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)
 
 
 class _Folder(NamedTuple):
@@ -53,6 +54,12 @@ class Search:
         if not by.dynamic.shuns_default_folders:
             self._walk(name, "default", self._defaults, results)
         return results
+
+    def watch_for_links(self, failed: Results) -> None:
+        """A first attempt at a cure is often a wrong link, which looks like no file at all."""
+        # The working directory changes too often.
+        for folder in {os.path.dirname(path) for path in failed.absent} - {self._cwd}:
+            self._files.watch_names(folder)
 
     def expand(self, text: str, owner: Loaded) -> str | None:
         """None where it holds a token whose value is not known."""
@@ -96,8 +103,8 @@ class Search:
             found = Obstacle(reason)
         elif not found and through == "ld.so.cache":
             found = Obstacle("is in ld.so.cache, but is gone")
-        elif not found and through == "path":
-            self._files.is_folder(os.path.dirname(path))  # where a dangling link would appear
+        elif not found:
+            results.absent.append(path)
         if found and not results.copies:
             results.skipped.append(f"{path}: {found.reason}")
         return found
@@ -113,8 +120,7 @@ class Search:
 
     def _folder(self, entry: str) -> _Folder:
         path = self._tidy_folder(entry)
-        # Like the loader, do not ask whether a relative folder exists. The working directory
-        # changes too often to be watched.
+        # The loader takes every relative folder to exist.
         if os.path.isabs(entry) and not self._files.is_folder(path):
             return _Folder(path, [])
         subfolders = [

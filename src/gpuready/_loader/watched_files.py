@@ -39,6 +39,9 @@ class WatchedFiles:
     def is_folder(self, path: str) -> bool:
         return self._watched.is_folder(path)
 
+    def watch_names(self, folder: str) -> None:
+        self._watched.names_in(folder)
+
     def identity(self, path: str) -> tuple[int, int] | None:
         return self._watched.identity(path)
 
@@ -82,7 +85,7 @@ class WatchedFiles:
 
     def _obstacle(self, path: str, number: int) -> Obstacle | None:
         if number == errno.ENOENT:
-            if not os.path.islink(path):  # making one changes the folder, which the search notes
+            if not os.path.islink(path):
                 return None
             return Obstacle(f"is a link to {self.real_path(path)}, which does not exist")
         if number == errno.EACCES:
