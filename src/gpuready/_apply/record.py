@@ -6,13 +6,21 @@ from typing import Literal
 
 import msgspec
 
+from gpuready._journal.layout import OWN_FOLDER as OWN_FOLDER
 from gpuready._model.errors import UsageError
 from gpuready._model.finding import Fix
 from gpuready._model.plan import Build
 from gpuready._model.verdict import Verification
 
-OWN_FOLDER = ".gpuready"
 _SCHEMA = 1
+
+
+class Contents(msgspec.Struct, frozen=True):
+    """A new environment: when it was finished, its packages' versions, and its other files."""
+
+    time: float
+    packages: dict[str, str]
+    unowned: tuple[str, ...]
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -24,6 +32,8 @@ class Record(msgspec.Struct, frozen=True):
     cpu: bool = False
     fingerprint: str | None = None
     verification: Verification | None = None
+    # What `undo` needs to remove the environment: see `creation.contents`.
+    made_with: Contents | None = None
 
 
 class _Header(msgspec.Struct):

@@ -17,3 +17,6 @@ class Reporter(Protocol):
 
     def confirm(self, folder: Path) -> bool | None:
         """Whether to install the plan last shown; None when there is nobody to ask."""
+
+    def ask(self, question: str, *, default: bool = True) -> bool | None:
+        """A yes or a no, with `default` for Enter alone; None when there is nobody to ask."""

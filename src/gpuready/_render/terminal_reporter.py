@@ -43,8 +43,13 @@ class TerminalReporter:
             from gpuready._render.results import show_plan
 
             show_plan(self._screen, self.last_plan)  # it went into a file or a pipe
+        return self.ask(f"Install into {folder}?")
+
+    def ask(self, question: str, *, default: bool = True) -> bool | None:
+        if not (sys.stdin and sys.stdin.isatty()):
+            return None
         while True:
-            sys.stderr.write(f"Install into {folder}? [Y/n] ")
+            sys.stderr.write(f"{question} {'[Y/n]' if default else '[y/N]'} ")
             sys.stderr.flush()
             line = ""
             try:
@@ -56,7 +61,7 @@ class TerminalReporter:
             if not line or answer in ("n", "no"):
                 return False
             if answer in ("", "y", "yes"):
-                return True
+                return bool(answer) or default
 
     @cached_property
     def _screen(self) -> "Screen":

@@ -1,0 +1,1 @@
+"""Changes an existing environment by renames, and can always take the change back."""

@@ -1,0 +1,149 @@
+"""Looks at, moves and deletes single files. None is ever written to: it may be a hardlink."""
+
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from gpuready._journal.entries import File
+from gpuready._model.errors import UnfinishedError
+from gpuready._model.finding import Fix
+
+# A copy from another file system has this name until it is whole.
+PARTIAL = ".gpuready-partial"
+ABSENT = (FileNotFoundError, NotADirectoryError)
+_SECOND = 10**9
+
+
+class Root:
+    """An environment, addressed by relative paths. It remembers, so make a new one after changes.
+
+    Plain strings, since pathlib would cost more than the system calls do.
+    """
+
+    def __init__(self, prefix: Path) -> None:
+        self.prefix = prefix
+        self.base = os.path.join(os.path.realpath(prefix), "")
+        self._folders = {"": True}
+
+    def is_folder(self, path: str) -> bool:
+        """Whether it is a folder that is reached through no symlink."""
+        if (known := self._folders.get(path)) is None:
+            status = self.status(path)
+            known = self._folders[path] = status is not None and stat.S_ISDIR(status.st_mode)
+        return known
+
+    def status(self, path: str) -> os.stat_result | None:
+        return status_of(self.base + path) if self.is_folder(parent(path)) else None
+
+    def names(self, folder: str) -> list[str]:
+        return os.listdir(self.base + folder) if self.is_folder(folder) else []
+
+    def walk(self, folder: str) -> Iterator[tuple[str, bool]]:
+        """Everything below it, and whether each is a folder."""
+        for entry in list(os.scandir(self.base + folder)):
+            path, is_folder = join(folder, entry.name), entry.is_dir(follow_symlinks=False)
+            yield path, is_folder
+            if is_folder:
+                yield from self.walk(path)
+
+    def require_writable(self, folders: Iterable[str]) -> None:
+        for folder in sorted(folders):
+            if self.is_folder(folder) and not os.access(self.base + folder, os.W_OK | os.X_OK):
+                raise UnfinishedError(
+                    "permission",
+                    f"{Path(self.prefix, folder)} is not writable",
+                    "It is read-only, or belongs to someone else. Nothing was changed.",
+                    fix=Fix("Run this as the environment's owner, on a writable file system."),
+                )
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def with_ancestors(folders: Iterable[str]) -> set[str]:
+    """Without the prefix itself."""
+    found: set[str] = set()
+    for folder in folders:
+        while folder and folder not in found:
+            found.add(folder)
+            folder = parent(folder)
+    return found
+
+
+def status_of(location: str) -> os.stat_result | None:
+    try:
+        return os.lstat(location)
+    except ABSENT:
+        return None
+
+
+def described(path: str, location: str, status: os.stat_result) -> File:
+    target = os.readlink(location) if stat.S_ISLNK(status.st_mode) else None
+    return path, status.st_size, status.st_mtime_ns, target
+
+
+def matches(file: File | None, location: str, status: os.stat_result) -> bool:
+    if file is None or stat.S_ISDIR(status.st_mode):
+        return False
+    _, size, mtime, target = described("", location, status)
+    if target is not None or file[3] is not None:
+        return target == file[3]
+    # Image layers keep whole seconds: some cut the rest off, and some round it.
+    rounded = mtime % _SECOND == 0 and abs(mtime - file[2]) < _SECOND
+    return size == file[1] and (mtime // _SECOND == file[2] // _SECOND or rounded)
+
+
+def move(source: str, destination: str) -> None:
+    """Moves a file, a symlink or an empty folder, which is always whole in one of the places."""
+    try:
+        os.replace(source, destination)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        _copy_across(source, destination)
+
+
+def _copy_across(source: str, destination: str) -> None:
+    partial = os.path.join(os.path.dirname(destination), PARTIAL)
+    delete(partial)
+    status = os.lstat(source)
+    if stat.S_ISDIR(status.st_mode):
+        os.mkdir(partial)
+    else:
+        shutil.copyfile(source, partial, follow_symlinks=False)
+    if stat.S_ISREG(status.st_mode):
+        with open(partial, "ab") as stream:
+            os.fsync(stream.fileno())
+    if hasattr(os, "lchown"):
+        with suppress(OSError):  # only root may give a file away
+            os.lchown(partial, status.st_uid, status.st_gid)
+    shutil.copystat(source, partial, follow_symlinks=False)
+    os.replace(partial, destination)
+    (os.rmdir if stat.S_ISDIR(status.st_mode) else os.unlink)(source)
+
+
+def delete(location: str | Path) -> None:
+    """Whatever is there, if anything, without following a symlink."""
+    status = status_of(os.fspath(location))
+    if status is None:
+        return
+    if not stat.S_ISDIR(status.st_mode):
+        os.unlink(location)
+        return
+    try:
+        shutil.rmtree(location)
+    except PermissionError:
+        # Packages bring read-only folders. Unlike a file's mode, a folder's is not shared.
+        os.chmod(location, 0o700)
+        for name in os.listdir(location):
+            delete(os.path.join(location, name))
+        os.rmdir(location)
