@@ -55,9 +55,10 @@ class Glibc:
         flags = _CACHE_FLAGS.get(self.host.machine)
         entries = [each for each in self._cache.entries(name) if flags in (None, each.flags)]
         allowed = sum(1 << _LEGACY_BITS[part] for part in {*self._legacy} & {*_LEGACY_BITS})
+        plain = (each for each in entries if each.subfolder is None)
         paths = [
             *(each.path for level in self._levels for each in entries if each.subfolder == level),
-            *(each.path for each in entries if not each.subfolder and not each.legacy & ~allowed),
+            *(each.path for each in plain if not each.legacy & ~allowed),
         ]
         return paths[0] if paths else None
 
