@@ -124,7 +124,8 @@ def test_what_install_makes_gets_no_error(env, driver):
 def test_lookups_are_what_the_process_maps(older, newer, driver):
     code = f"import torchvision, torchaudio\n{OPEN_ALL}"
     assert assert_agrees_with_maps(older, "torch", code, **driver()) > 30
-    assert assert_agrees_with_maps(newer, "torch", OPEN_ALL, **driver(**NEW_DRIVER)) > 30
+    # NVRTC 13 calls into any driver that it finds, and crashes on the mock.
+    assert assert_agrees_with_maps(newer, "torch", OPEN_ALL) > 30
 
 
 @pytest.mark.parametrize("requirements", [OLDER, NEWER])
