@@ -41,17 +41,17 @@ def link_into_paddle(env, *patterns):
 
 
 @pytest.mark.network
-def test_the_cpu_build_is_wrong_only_beside_a_gpu(env, tmp_path, driver):
-    make_env(env, CPU, "setuptools")
-    assert really(env, HAS_CUDA).stdout == "False\n"
+def test_a_cpu_build_that_was_asked_for_is_healthy(paddle_install, no_real_gpu, tmp_path, driver):
+    env, _ = paddle_install
     assert doctor(env).causes == []
-    assert errors(doctor(env, **driver())) == ["cpu-only-build"]
-    assert assert_agrees_with_maps(env, "paddle", NUMBERS) > 10
+    assert errors(doctor(env, **driver())) == []
+    code = f"{NUMBERS}; assert not paddle.is_compiled_with_cuda()"
+    assert assert_agrees_with_maps(env, "paddle", code) > 10
     assert_same_from_snapshot(env, tmp_path, **driver())
 
 
 @pytest.mark.network
-def test_setuptools_is_needed(env):
+def test_the_cpu_wheel_needs_setuptools_and_wastes_a_gpu(env, driver):
     make_env(env, CPU, "setuptools")
     remove(env, "setuptools")
     assert "No module named 'setuptools'" in really(env, NUMBERS).stderr
@@ -60,7 +60,8 @@ def test_setuptools_is_needed(env):
     assert "setuptools" in result.first["summary"]
 
     carry_out(result.first)
-    assert (doctor(env).status, really(env, NUMBERS).stdout) == (0, "[1.0, 2.0]\n")
+    assert (doctor(env).status, really(env, HAS_CUDA).stdout) == (0, "False\n")
+    assert errors(doctor(env, **driver())) == ["cpu-only-build"]
 
 
 @pytest.mark.large
