@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from gpuready._journal.layout import OWN_FOLDER as OWN_FOLDER
+from gpuready._journal.layout import REMOVING
 from gpuready._model.errors import UsageError
 from gpuready._model.finding import Fix
 from gpuready._model.plan import Build
@@ -16,17 +17,19 @@ _SCHEMA = 1
 
 
 class Contents(msgspec.Struct, frozen=True):
-    """A new environment: when it was finished, its packages' versions, and its other files."""
+    """A new environment when it was finished. `unowned` are the files that no RECORD lists."""
 
     time: float
     packages: dict[str, str]
+    top_level: tuple[str, ...]
     unowned: tuple[str, ...]
+    newest_mtime: float
 
 
 class Record(msgspec.Struct, frozen=True):
     """`verification` holds for as long as `fingerprint` is unchanged."""
 
-    state: Literal["building", "ready"]
+    state: Literal["building", "ready", "adopted"]  # the last, where another tool made it
     schema: int = _SCHEMA
     builds: tuple[Build, ...] = ()
     cpu: bool = False
@@ -41,30 +44,44 @@ class _Header(msgspec.Struct):
 
 
 def read_record(environment: Path) -> Record | None:
-    file = _file(environment)
-    if not os.path.isfile(file):
-        return None
+    """One that is being removed is as unfinished as one that is being built."""
+    file = record_file(environment)
+    if removing := not os.path.isfile(file):
+        file = environment / REMOVING
+        if not os.path.isfile(file):
+            return None
     data = file.read_bytes()
     try:
         if msgspec.json.decode(data, type=_Header).schema > _SCHEMA:
             summary = f"{environment} was made by a newer gpuready"
             raise UsageError("usage", summary, fix=Fix("Upgrade gpuready."))
-        return msgspec.json.decode(data, type=Record)
+        record = msgspec.json.decode(data, type=Record)
+        return msgspec.structs.replace(record, state="building") if removing else record
     except msgspec.DecodeError as error:
         fix = Fix("Delete that file to treat the environment as an ordinary one.")
         raise UsageError("usage", f"{file} is damaged", str(error), fix=fix) from None
 
 
+def encoded(record: Record) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record))
+
+
 def write_record(environment: Path, record: Record) -> None:
-    file = _file(environment)
+    file = record_file(environment)
     file.parent.mkdir(exist_ok=True)
     draft = file.with_suffix(".new")
     with draft.open("wb") as stream:
-        stream.write(msgspec.json.format(msgspec.json.encode(record)))
+        stream.write(encoded(record))
         stream.flush()
         os.fsync(stream.fileno())
     draft.replace(file)
 
 
-def _file(environment: Path) -> Path:
+def mark_for_removal(environment: Path) -> None:
+    """A rename, since the disk may be full."""
+    if os.path.isfile(record_file(environment)):
+        record_file(environment).replace(environment / REMOVING)
+
+
+def record_file(environment: Path) -> Path:
     return environment / OWN_FOLDER / "environment.json"

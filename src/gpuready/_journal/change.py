@@ -64,7 +64,7 @@ class Change:
         if step.outgoing or step.incoming or step.removed:
             with self._journaled(step) as backup:
                 backup.mkdir()
-                carry_out(root, step, staged, backup)
+                carry_out(root, step, staged, backup, self._folder / "staging")
 
     @file_errors_explained()
     def tree(self, name: str) -> Path:

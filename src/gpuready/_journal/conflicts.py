@@ -7,9 +7,9 @@ from pathlib import Path
 
 from gpuready._journal import packages as python
 from gpuready._journal.entries import Journal, Step, forget_fix
-from gpuready._journal.files import PARTIAL, Root, matches, parent, status_of, with_ancestors
+from gpuready._journal.files import PARTIAL, Root, matches, parent, with_ancestors
 from gpuready._journal.layout import OWN_FOLDER, backup_folder
-from gpuready._journal.steps import shared_marker
+from gpuready._journal.steps import backup_names, shared_marker
 from gpuready._model.errors import GpureadyError
 
 _SHOWN = 5
@@ -23,7 +23,7 @@ def require_undoable(prefix: Path, journal: Journal) -> None:
     settled: set[str] = set()
     for step in reversed(journal.steps):
         whole = journal.progress.state == "done" or step is not journal.steps[-1]
-        backup = os.path.join(backup_folder(journal.folder, step.number), "")
+        backup = Root(backup_folder(journal.folder, step.number))
         lost += _lost_backups(root, step, backup, whole=whole)
         foreign.update(_foreign_files(root, step, settled))
         settled.update(file[0] for file in (*step.outgoing, *step.incoming))
@@ -34,7 +34,7 @@ def require_undoable(prefix: Path, journal: Journal) -> None:
         raise GpureadyError(
             "backup-missing",
             f"The backups of {_names(journal)} are incomplete, so nothing was taken back",
-            *_some([f"{path} has no whole copy in {journal.folder}." for path in lost]),
+            *abridged([f"{path} has no whole copy in {journal.folder}." for path in lost]),
             fix=forget_fix(prefix, "Install the earlier versions anew, and drop the history."),
         )
     folders = {parent(path) for path in settled} | {OWN_FOLDER}
@@ -42,15 +42,16 @@ def require_undoable(prefix: Path, journal: Journal) -> None:
     root.require_writable(folders)
 
 
-def _lost_backups(root: Root, step: Step, backup: str, *, whole: bool) -> Iterator[str]:
-    for index, file in enumerate(step.outgoing):
+def _lost_backups(root: Root, step: Step, backup: Root, *, whole: bool) -> Iterator[str]:
+    names = backup_names(step)
+    for file in step.outgoing:
         path, size, _, target = file
-        if status := status_of(f"{backup}{index}"):
+        if status := backup.status(names[path]):
             # Not the mtime: a hardlink shares it with other environments.
             if target is None:
                 sound = status.st_size == size and not stat.S_ISDIR(status.st_mode)
             else:
-                sound = matches(file, f"{backup}{index}", status)
+                sound = matches(file, backup.base + names[path], status)
         elif python.is_bytecode(path):
             sound = True
         else:
@@ -109,9 +110,9 @@ def _changed_since(
     advice = "Change those packages with the tool that did this. To drop the history:"
     return GpureadyError(
         "changed-since",
-        f"Taking back “{journal.header.title}” would lose later changes to {names}",
+        f'Taking back "{journal.header.title}" would lose later changes to {names}',
         *others.values(),
-        *_some([f"{path} {what}." for path, what in sorted(foreign.items())]),
+        *abridged([f"{path} {what}." for path, what in sorted(foreign.items())]),
         "Nothing was touched.",
         fix=forget_fix(root.prefix, advice),
     )
@@ -122,6 +123,6 @@ def _names(journal: Journal) -> str:
     return ", ".join(sorted(names)) or "its files"
 
 
-def _some(lines: list[str]) -> list[str]:
+def abridged(lines: list[str]) -> list[str]:
     more = [f"And {len(lines) - _SHOWN} more."] if len(lines) > _SHOWN else []
     return [os.fsencode(line).decode(errors="replace") for line in lines[:_SHOWN]] + more

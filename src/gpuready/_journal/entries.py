@@ -32,7 +32,8 @@ class Header(msgspec.Struct, frozen=True):
 class Step(msgspec.Struct, frozen=True):
     """Paths are relative to the prefix, use "/", and lead through no symlink.
 
-    Outgoing file N is kept as `N` in the step's backup, and removed folder N as `folder-N`.
+    In the step's backup, removed folder N is `folder-N` and outgoing file N is `N`, unless either
+    lies in a removed folder and went with it. A folder that is replaced is removed and made.
     """
 
     number: int

@@ -103,16 +103,46 @@ def matches(file: File | None, location: str, status: os.stat_result) -> bool:
 
 
 def move(source: str, destination: str) -> None:
-    """Moves a file, a symlink or an empty folder, which is always whole in one of the places."""
+    """Moves a file or a symlink, which is always whole in one of the two places."""
     try:
         os.replace(source, destination)
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
         _copy_across(source, destination)
+        os.unlink(source)
+
+
+def move_folder(source: str, destination: str) -> None:
+    """By one rename where that can be done, else file by file into what is there."""
+    if not os.path.lexists(destination):
+        try:
+            os.rename(source, destination)
+            return
+        except OSError as error:
+            # Also for a mount point, and for a folder in a lower layer of a container's image.
+            if error.errno not in (errno.EXDEV, errno.EBUSY):
+                raise
+        _copy_across(source, destination)
+    delete(os.path.join(source, PARTIAL))
+    for entry in list(os.scandir(source)):
+        mover = move_folder if entry.is_dir(follow_symlinks=False) else move
+        mover(entry.path, os.path.join(destination, entry.name))
+    remove_if_empty(source)
+
+
+def remove_if_empty(folder: str) -> bool:
+    try:
+        os.rmdir(folder)
+    except OSError as error:
+        if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.EBUSY):
+            raise
+        return False
+    return True
 
 
 def _copy_across(source: str, destination: str) -> None:
+    """Of a folder, only the folder itself."""
     partial = os.path.join(os.path.dirname(destination), PARTIAL)
     delete(partial)
     status = os.lstat(source)
@@ -128,7 +158,6 @@ def _copy_across(source: str, destination: str) -> None:
             os.lchown(partial, status.st_uid, status.st_gid)
     shutil.copystat(source, partial, follow_symlinks=False)
     os.replace(partial, destination)
-    (os.rmdir if stat.S_ISDIR(status.st_mode) else os.unlink)(source)
 
 
 def delete(location: str | Path) -> None:

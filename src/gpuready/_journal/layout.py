@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 OWN_FOLDER = ".gpuready"
 CHANGES = f"{OWN_FOLDER}/changes"
+# The record of an environment that gpuready made has this name while `undo` removes it.
+REMOVING = f"{OWN_FOLDER}/removing.json"
 # A change that has no effect on the environment: not begun yet, or wholly taken back.
 VOID = ".void"
 # A change that stays, and whose backups are being deleted.

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Container, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from gpuready._journal import packages as python
@@ -33,15 +34,16 @@ def prepare(
     needed = with_ancestors(map(parent, staged))
     if clash := needed & staged.keys():
         raise UsageError("package-conflict", f"{min(clash)} would be both a file and a folder")
-    made = sorted(folder for folder in needed if not root.is_folder(folder))
-    for path in (*staged, *made):
+    for path in (*staged, *(folder for folder in needed if not root.is_folder(folder))):
         leaving.add(path)
-    for path in python.compiled_from(root, python.modules_by_folder((*leaving.files, *staged))):
+    for path in python.compiled_from(root, python.modules_by_folder(chain(leaving.files, staged))):
         leaving.add(path)
-    removed = leaving.emptied(needed)
+    removed = leaving.emptied()
+    made = sorted(folder for folder in needed if folder in removed or not root.is_folder(folder))
     caches = {join(folder, python.CACHE) for folder in python.modules_by_folder(staged)} - needed
-    touched = with_ancestors(map(parent, leaving.files)) | needed
-    root.require_writable({*map(parent, (*leaving.files, *staged, *made, *removed)), *removed})
+    left = set(map(parent, leaving.files))
+    touched = with_ancestors(left) | needed
+    root.require_writable({*left, *map(parent, (*staged, *made, *removed)), *removed})
     metadata = {path for path in (*touched, *leaving.files) if path.endswith(python.METADATA)}
     metadata.update(python.metadata_in(root, set(map(parent, metadata))))
     modes = _modes_for(root, made)
@@ -118,10 +120,10 @@ class _Leaving:
         else:
             self.files[path] = described(path, self._root.base + path, status)
 
-    def emptied(self, needed: set[str]) -> set[str]:
+    def emptied(self) -> set[str]:
         """The folders left with nothing, or with only bytecode: they would import as packages."""
         gone: set[str] = set()
-        candidates = with_ancestors((*map(parent, self.files), *self._folders)) - needed
+        candidates = with_ancestors((*map(parent, self.files), *self._folders))
         for folder in sorted(candidates, reverse=True):
             if folder.rpartition("/")[2] in _NEVER_REMOVED:
                 continue
@@ -148,7 +150,7 @@ def _mode(root: Root, folder: str) -> int:
 
 
 def _modes_for(root: Root, made: list[str]) -> dict[str, int]:
-    """As open as the folder above, less the umask."""
+    """As open as the folder above. The umask applies, and a staged folder keeps its own."""
     modes: dict[str, int] = {}
     for folder in made:
         modes[folder] = modes.get(parent(folder)) or _mode(root, parent(folder)) & 0o777 | 0o700

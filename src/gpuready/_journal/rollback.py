@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpuready._journal.conflicts import require_undoable
-from gpuready._journal.entries import Step, read_journal, sync_folder
+from gpuready._journal.entries import Journal, Step, read_journal, sync_folder
 from gpuready._journal.files import Root, delete
 from gpuready._journal.guards import flocked, uninterrupted
 from gpuready._journal.layout import (
@@ -32,24 +32,25 @@ def recover(prefix: Path) -> None:
         tidy(prefix)
 
 
-def check(prefix: Path, folder: Path) -> None:
-    """Raises what `undo` would refuse with."""
+def check(prefix: Path, folder: Path) -> Journal | None:
+    """Raises what `undo` would refuse with. A void change has no journal to give."""
     if is_alive(folder):
         raise UnfinishedError("locked", busy(prefix).summary, fix=busy(prefix).fix)
-    if folder.suffix != VOID:
-        require_undoable(prefix, read_journal(folder))
+    journal = None if folder.suffix == VOID else read_journal(folder)
+    if journal:
+        require_undoable(prefix, journal)
     Root(prefix).require_writable([CHANGES, f"{CHANGES}/{folder.name}"])
+    return journal
 
 
 def undo(prefix: Path, folder: Path) -> None:
     """`folder` is the newest change, in any state."""
-    check(prefix, folder)
+    journal = check(prefix, folder)
     with flocked(folder, wait=True), uninterrupted():
-        if folder.suffix == VOID:
-            discard(prefix, folder)
-        else:
-            journal = read_journal(folder)
+        if journal:
             roll_back(prefix, folder, journal.progress, journal.steps)
+        else:
+            discard(prefix, folder)
 
 
 def roll_back(prefix: Path, folder: Path, progress: Progress, steps: Sequence[Step]) -> None:

@@ -1,8 +1,9 @@
 """Whether a change was left unfinished. Every command asks, so the usual answer reads no file."""
 
+import os
 from pathlib import Path
 
-from gpuready._journal.layout import CHANGES, VOID, change_folders, progress_of
+from gpuready._journal.layout import CHANGES, REMOVING, VOID, change_folders, progress_of
 from gpuready._model.errors import GpureadyError
 from gpuready._model.finding import Finding, Fix, command
 
@@ -63,6 +64,9 @@ def undo_fix(prefix: Path) -> Fix:
 
 
 def _finding(prefix: Path) -> Finding | None:
+    if os.path.lexists(os.path.join(prefix, REMOVING)):
+        fix = Fix("Finish removing it.", undo_fix(prefix).commands)
+        return Finding("interrupted", "error", f"{prefix} is half removed", fix=fix)
     if (folder := unfinished(prefix)) is None:
         return None
     if is_alive(folder):
@@ -72,7 +76,7 @@ def _finding(prefix: Path) -> Finding | None:
         from gpuready._journal.entries import read_journal
 
         journal = read_journal(folder)
-        what = f"“{journal.header.title}”"
+        what = f'"{journal.header.title}"'
         what = f"Taking back {what}" if journal.progress.state == "undoing" else what
         evidence = "Packages may be half installed." if journal.steps else evidence
     summary = f"{what} was interrupted in {prefix}"

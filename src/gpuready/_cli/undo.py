@@ -1,0 +1,27 @@
+"""`gpuready undo`"""
+
+import click
+
+from gpuready._cli import options
+
+
+@click.command()
+@options.python_or_env
+@click.option("--yes", "-y", is_flag=True, help="Take it back without asking.")
+@options.as_json
+def undo(python: str | None, yes: bool, as_json: bool) -> int:
+    """Take back the last change, finished or interrupted.
+
+    It needs no network. If the last change made the environment, the environment is deleted.
+    """
+    from gpuready._cli.outcome import conclude
+    from gpuready._render.history import show_undoing
+    from gpuready._render.terminal_reporter import TerminalReporter
+    from gpuready._workflows import undo as workflow
+
+    return conclude(
+        lambda: workflow.undo(python, TerminalReporter(), yes=yes),
+        as_json=as_json,
+        render=show_undoing,
+        on_error=lambda: {"environment": None, "undone": None, "removed": False},
+    )

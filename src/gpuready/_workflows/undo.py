@@ -1,0 +1,73 @@
+"""`undo`: takes back the last change, finished or interrupted."""
+
+from pathlib import Path
+
+from gpuready._apply.creation import remove, require_removable
+from gpuready._apply.folder import locked
+from gpuready._apply.record import Record, read_record
+from gpuready._journal import rollback
+from gpuready._journal.layout import change_folders
+from gpuready._journal.pruning import tidy
+from gpuready._model.errors import GpureadyError, file_errors_explained
+from gpuready._model.finding import Finding
+from gpuready._model.history import Undoing
+from gpuready._model.reporter import Reporter
+from gpuready._workflows.history import (
+    Target,
+    consent,
+    creation,
+    find_environment,
+    not_named,
+    past_change,
+)
+
+
+@file_errors_explained()
+def undo(python: Target, reporter: Reporter, *, yes: bool) -> Undoing:
+    prefix, chosen = find_environment(python)
+    if not chosen:
+        if change_folders(prefix) or read_record(prefix):
+            raise not_named(prefix, "undo")
+        return _nothing(prefix)
+    with locked(prefix):
+        try:
+            if folders := change_folders(prefix):
+                return _take_back(prefix, folders[-1], reporter, yes=yes)
+            if record := read_record(prefix):
+                return _remove(prefix, record, reporter, yes=yes)
+        except GpureadyError as error:
+            if error.exit_status != 1:
+                raise
+            return Undoing(str(prefix), findings=(error.finding,))
+        tidy(prefix)
+    return _nothing(prefix)
+
+
+def _take_back(prefix: Path, folder: Path, reporter: Reporter, *, yes: bool) -> Undoing:
+    change = past_change(folder)
+    if not yes:
+        rollback.check(prefix, folder)  # nobody is asked about what would be refused
+    reporter.changes(f"The last change to {prefix}:", [change])
+    consent(reporter, "Take it back?", "Nothing was taken back", yes=yes)
+    rollback.undo(prefix, folder)
+    return Undoing(str(prefix), change)
+
+
+def _remove(prefix: Path, record: Record, reporter: Reporter, *, yes: bool) -> Undoing:
+    require_removable(prefix, record)
+    change = creation(prefix, record)
+    heading = f"Taking back the last change deletes {prefix}, with everything in it:"
+    reporter.changes(heading, [change])
+    consent(reporter, "Delete the whole environment?", "Nothing was deleted", yes=yes)
+    if not yes:
+        require_removable(prefix, record)
+    remove(prefix)
+    return Undoing(str(prefix), change, removed=True)
+
+
+def _nothing(prefix: Path) -> Undoing:
+    summary = f"There is nothing to undo in {prefix}"
+    evidence = "No change by gpuready is on record there."
+    return Undoing(
+        str(prefix), findings=(Finding("nothing-to-undo", "info", summary, (evidence,)),)
+    )
