@@ -6,11 +6,12 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gpuready._api import doctor, export, inspect, install, plan, probe, verify
+    from gpuready._api import doctor, export, history, inspect, install, plan, probe, undo, verify
     from gpuready._model.diagnosis import Diagnosis
     from gpuready._model.errors import GpureadyError, UnfinishedError, UsageError
     from gpuready._model.export import Export
     from gpuready._model.finding import Finding
+    from gpuready._model.history import History, Undoing
     from gpuready._model.inspection import Inspection
     from gpuready._model.plan import Build, Plan
     from gpuready._model.snapshot import Snapshot
@@ -22,29 +23,44 @@ __all__ = [
     "Export",
     "Finding",
     "GpureadyError",
+    "History",
     "Inspection",
     "Installation",
     "Plan",
     "Snapshot",
+    "Undoing",
     "UnfinishedError",
     "UsageError",
     "Verdict",
     "Verification",
     "doctor",
     "export",
+    "history",
     "inspect",
     "install",
     "plan",
     "probe",
+    "undo",
     "verify",
 ]
 
 _HOMES = {
-    "_api": ("doctor", "export", "inspect", "install", "plan", "probe", "verify"),
+    "_api": (
+        "doctor",
+        "export",
+        "history",
+        "inspect",
+        "install",
+        "plan",
+        "probe",
+        "undo",
+        "verify",
+    ),
     "_model.diagnosis": ("Diagnosis",),
     "_model.errors": ("GpureadyError", "UnfinishedError", "UsageError"),
     "_model.export": ("Export",),
     "_model.finding": ("Finding",),
+    "_model.history": ("History", "Undoing"),
     "_model.inspection": ("Inspection",),
     "_model.plan": ("Build", "Plan"),
     "_model.snapshot": ("Snapshot",),

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from gpuready._model.diagnosis import Diagnosis
 from gpuready._model.export import Export
+from gpuready._model.history import History, Undoing
 from gpuready._model.inspection import Inspection
 from gpuready._model.plan import Plan
 from gpuready._model.snapshot import Snapshot
@@ -15,10 +16,12 @@ from gpuready._model.verdict import Installation, Verification
 from gpuready._render.terminal_reporter import TerminalReporter
 from gpuready._workflows import doctor as diagnosing
 from gpuready._workflows import export as exporting
+from gpuready._workflows import history as listing
 from gpuready._workflows import inspect as inspecting
 from gpuready._workflows import install as installing
 from gpuready._workflows import plan as planning
 from gpuready._workflows import probe as probing
+from gpuready._workflows import undo as undoing
 from gpuready._workflows import verify as verifying
 from gpuready._workflows.options import Options, PathLike
 
@@ -102,6 +105,16 @@ def install(
     return installing.install(
         options, TerminalReporter(), yes=yes, keep=keep, require_gpu=require_gpu, timeout=timeout
     )
+
+
+def undo(*, python: PathLike | None = None, yes: bool = False) -> Undoing:
+    """Take back the last change. If that made the environment, the environment is deleted."""
+    return undoing.undo(python, TerminalReporter(), yes=yes)
+
+
+def history(*, python: PathLike | None = None, forget: bool = False, yes: bool = False) -> History:
+    """The changes that `undo` can take back. `forget` deletes their backups."""
+    return listing.history(python, TerminalReporter(), forgetting=forget, yes=yes)
 
 
 def export(

@@ -9,10 +9,12 @@ import click
 from gpuready._cli.catalog import catalog
 from gpuready._cli.doctor import doctor
 from gpuready._cli.export import export
+from gpuready._cli.history import history
 from gpuready._cli.inspect import inspect
 from gpuready._cli.install import install
 from gpuready._cli.plan import plan
 from gpuready._cli.probe import probe
+from gpuready._cli.undo import undo
 from gpuready._cli.verify import verify
 
 _HELP = ["-h", "--help"]
@@ -26,7 +28,7 @@ class _DoctorByDefault(click.Group):
 
 @click.group(
     cls=_DoctorByDefault,
-    commands=[install, doctor, plan, probe, verify, inspect, export, catalog],
+    commands=[install, doctor, undo, history, plan, probe, verify, inspect, export, catalog],
     context_settings={"help_option_names": _HELP},
     epilog="Start with: gpuready install paddle",
 )

@@ -1,8 +1,10 @@
 """How a workflow talks to whoever started it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
+from gpuready._model.history import PastChange
 from gpuready._model.plan import Plan
 
 
@@ -14,6 +16,9 @@ class Reporter(Protocol):
     def plan(self, plan: Plan) -> None: ...
 
     def step(self, text: str) -> None: ...
+
+    def changes(self, heading: str, changes: Sequence[PastChange]) -> None:
+        """What the next question is about."""
 
     def confirm(self, folder: Path) -> bool | None:
         """Whether to install the plan last shown; None when there is nobody to ask."""

@@ -1,10 +1,12 @@
 """Progress and questions, for a person at a terminal or for a log."""
 
 import sys
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpuready._model.history import PastChange
 from gpuready._model.plan import Plan
 
 if TYPE_CHECKING:
@@ -35,6 +37,12 @@ class TerminalReporter:
 
     def step(self, text: str) -> None:
         self._screen.marked("step", text)
+
+    def changes(self, heading: str, changes: Sequence[PastChange]) -> None:
+        from gpuready._render.history import show_changes
+
+        show_changes(self._screen, heading, changes)
+        self._screen.blank()
 
     def confirm(self, folder: Path) -> bool | None:
         if not (sys.stdin and sys.stdin.isatty()):
