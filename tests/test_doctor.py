@@ -56,7 +56,7 @@ def test_a_diagnosis_reads_like_this(toy, driver):
         "    It has kernels for sm_80, sm_86, and no PTX.\n"
         "    Read from libtorch_cuda.so.\n"
         "    Fix: PyTorch 2.5.1 with CUDA 12.4 fits this machine:\n"
-        "      gpuready install torch==2.5.1 --env gpu-env\n"
+        f"      gpuready fix --python '{toy.folder}/bin/python'\n"
     ) in out
     assert len(out.splitlines()) <= 24
 
@@ -144,7 +144,7 @@ def test_a_described_machine_is_carried_into_the_fix(toy):
     result = doctor(toy.folder, "--gpu", "RTX 3090", "--driver", "470.256.02")
     assert errors(result) == ["driver-too-old"]
     assert result.first["fix"]["commands"] == [
-        "gpuready install torch==2.5.1 --gpu 'RTX 3090' --driver 470.256.02 --env gpu-env"
+        f"gpuready fix --python '{toy.folder}/bin/python' --gpu 'RTX 3090' --driver 470.256.02"
     ]
 
 
@@ -183,6 +183,28 @@ def test_a_script_of_the_frameworks_name_hides_it(toy, tmp_path):
         ["package-conflict"],
         "import-finds-framework",
     )
+
+
+def test_a_namesake_in_the_working_folder_is_a_warning(toy, tmp_path):
+    (tmp_path / "torch.py").touch()
+    result = gpuready("--python", toy.folder, "--json", cwd=tmp_path)
+    assert (result.status, result.first["rule"]) == (0, "import-finds-framework")
+
+
+def test_a_wheel_for_another_python(toy):
+    (toy.site / "torch-2.5.1.dist-info/WHEEL").write_text("Tag: cp38-cp38-linux_x86_64\n")
+    assert "is built for Python 3.8" in doctor(toy.folder).first["summary"]
+
+
+def test_a_need_further_down_is_missed(toy):
+    toy.add("torchvision", "0.20.1", "vision", ["pillow", "torch"])
+    toy.add("pillow", "1", requires=["olefile", "docs; extra == 'docs'"])
+    assert doctor(toy.folder).first["summary"] == "PyTorch 2.5.1 needs olefile: not installed"
+
+
+def test_this_environment_for_the_machine_in_a_report(toy, tmp_path):
+    (tmp_path / "smi.txt").write_text("GPU 0: Tesla T4 (UUID: GPU-0)\n")
+    assert errors(doctor(toy.folder, "--from", tmp_path / "smi.txt")) == ["arch-unsupported"]
 
 
 def test_kernels_that_cannot_be_read_are_not_called_fine(toy, a10):

@@ -206,11 +206,6 @@ def test_a_file_in_the_way(env, site):
     assert (install(env, site).status, env.parent.read_text()) == (2, "mine")
 
 
-def test_an_active_environment_is_left_alone(site, tmp_path):
-    result = gpuready("install", "torch", *A10, "-y", "--json", VIRTUAL_ENV=sys.prefix, **site)
-    assert (result.status, result.causes) == (2, ["environment-exists"])
-
-
 def test_another_system_cannot_be_installed_for(env, site):
     assert install(env, site, "--os", "windows").status == 2
 

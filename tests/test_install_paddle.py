@@ -55,15 +55,16 @@ def test_a_second_run_needs_no_network_or_consent_and_notices_changes(env):
     assert not again()
 
 
-@pytest.mark.parametrize("specs", [["torch"], ["paddle==3.2.0"], ["paddle", "pandas"]])
-def test_a_different_request_leaves_it_alone(env, specs):
-    result = gpuready("install", *specs, "--gpu", "none", "--env", env, "--yes", "--json")
-    assert (result.status, result.causes) == (2, ["environment-exists"])
+@pytest.mark.parametrize("request_", ["paddle==3.2.0 --gpu none", "paddle pandas --gpu none"])
+def test_a_different_request_is_shown_and_waits_for_consent(env, request_):
+    result = gpuready("install", *request_.split(), "--env", env, "--json")
+    assert (result.status, result.causes) == (2, ["no-consent"])
+    assert {each["name"] for each in result.json["changes"]} & {"paddlepaddle", "pandas"}
 
 
 def test_a_cpu_build_does_not_pass_for_a_gpu_one(env):
-    result = gpuready("install", "paddle", "--gpu", "t4", "--env", env, "--yes", "--json")
-    assert (result.status, result.causes) == (2, ["environment-exists"])
+    result = gpuready("install", "paddle", "--gpu", "t4", "--env", env, "--json")
+    assert {"name": "paddlepaddle", "before": "3.3.1", "after": None} in result.json["changes"]
 
 
 @pytest.fixture

@@ -6,7 +6,18 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gpuready._api import doctor, export, history, inspect, install, plan, probe, undo, verify
+    from gpuready._api import (
+        doctor,
+        export,
+        fix,
+        history,
+        inspect,
+        install,
+        plan,
+        probe,
+        undo,
+        verify,
+    )
     from gpuready._model.diagnosis import Diagnosis
     from gpuready._model.errors import GpureadyError, UnfinishedError, UsageError
     from gpuready._model.export import Export
@@ -35,6 +46,7 @@ __all__ = [
     "Verification",
     "doctor",
     "export",
+    "fix",
     "history",
     "inspect",
     "install",
@@ -48,6 +60,7 @@ _HOMES = {
     "_api": (
         "doctor",
         "export",
+        "fix",
         "history",
         "inspect",
         "install",

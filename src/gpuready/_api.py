@@ -16,6 +16,7 @@ from gpuready._model.verdict import Installation, Verification
 from gpuready._render.terminal_reporter import TerminalReporter
 from gpuready._workflows import doctor as diagnosing
 from gpuready._workflows import export as exporting
+from gpuready._workflows import fix as fixing
 from gpuready._workflows import history as listing
 from gpuready._workflows import inspect as inspecting
 from gpuready._workflows import install as installing
@@ -99,10 +100,32 @@ def install(
     timeout: float | None = None,
     yes: bool = False,
 ) -> Installation:
-    """Make a new environment and verify it. Without `yes` it asks, which needs a terminal."""
+    """Install and verify, in a new or old environment. Without `yes` it asks on a terminal."""
     machine = (gpu, driver, os, glibc, cpu_arch, snapshot)
     options = Options(specs, python, env, python_version, *machine, cpu, requirements)
     return installing.install(
+        options, TerminalReporter(), yes=yes, keep=keep, require_gpu=require_gpu, timeout=timeout
+    )
+
+
+def fix(
+    *,
+    python: PathLike | None = None,
+    gpu: str | Sequence[str] = (),
+    driver: str | None = None,
+    os: str | None = None,
+    glibc: str | None = None,
+    cpu_arch: str | None = None,
+    snapshot: Snapshot | PathLike | None = None,
+    cpu: bool = False,
+    require_gpu: bool = False,
+    keep: bool = False,
+    timeout: float | None = None,
+    yes: bool = False,
+) -> Installation:
+    """Mend what the doctor finds, and verify. Without `yes` it asks on a terminal."""
+    options = Options((), python, None, None, gpu, driver, os, glibc, cpu_arch, snapshot, cpu)
+    return fixing.fix(
         options, TerminalReporter(), yes=yes, keep=keep, require_gpu=require_gpu, timeout=timeout
     )
 

@@ -1,9 +1,10 @@
 """NVIDIA's files in an environment, which wheels and conda packages each lay out their own way."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from gpuready._apply.writer import DIRECT, Writer
 
 # conda-forge's cudatoolkit keeps it among the libraries; compilers look for it here.
 _LIBDEVICE = "nvvm/libdevice"
@@ -21,22 +22,15 @@ def libraries_named(patterns: Iterable[str], folders: list[Path]) -> list[Path]:
     return list({file.resolve(): file for file in files}.values())
 
 
-def gather_cuda_home(home: Path, site_packages: Path, conda_prefix: Path) -> None:
+def gather_cuda_home(
+    home: Path, site_packages: Path, conda_prefix: Path, writer: Writer = DIRECT
+) -> None:
     """Links the files into one folder that is laid out like a toolkit."""
-    for source, name in _toolkit_files(site_packages, conda_prefix):
-        link(source, home / name)
-    if sys.platform != "win32" and (home / "lib").is_dir():
-        link(home / "lib", home / "lib64")
-
-
-def link(file: Path, name: Path) -> None:
-    if os.path.lexists(name):
-        return
-    name.parent.mkdir(parents=True, exist_ok=True)
-    if sys.platform == "win32":  # symbolic links need a privilege there
-        os.link(file, name)
-    else:
-        name.symlink_to(os.path.relpath(file, name.parent))
+    files = list(_toolkit_files(site_packages, conda_prefix))
+    for source, name in files:
+        writer.link(source, home / name)
+    if sys.platform != "win32" and any(name.parts[0] == "lib" for _, name in files):
+        writer.link(home / "lib", home / "lib64")
 
 
 def _roots(site_packages: Path, conda_prefix: Path) -> list[Path]:

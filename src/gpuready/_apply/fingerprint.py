@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from gpuready._apply.record import OWN_FOLDER
+from gpuready._journal.layout import CHANGES
 from gpuready._model.snapshot import Python
 
 _VARIABLE_PREFIXES = (
@@ -29,7 +30,8 @@ def fingerprint(python: Python, circumstances: object) -> str:
     )
     digest.update(ascii(variables).encode())
     pending = [python.site_packages, *sorted(map(str, Path(python.prefix, OWN_FOLDER).iterdir()))]
-    pending = list(filter(os.path.isdir, pending))
+    journal = str(Path(python.prefix, CHANGES))
+    pending = [path for path in pending if os.path.isdir(path) and path != journal]
     while pending:
         for entry in sorted(os.scandir(pending.pop()), key=lambda entry: entry.name):
             if not entry.is_dir(follow_symlinks=False):

@@ -9,7 +9,6 @@ from pathlib import Path
 from gpuready._model.versions import numbers
 from gpuready._system.child import agent, run
 from gpuready._system.installer_errors import installer_error
-from gpuready._system.paths import venv_python
 from gpuready._system.uv import run_uv
 
 
@@ -36,7 +35,7 @@ def create_venv(folder: Path, interpreter: Path) -> None:
 
 
 def install_wheels(
-    folder: Path,
+    interpreter: Path,
     python_version: str,
     lock_file: Path,
     options: Sequence[str],
@@ -44,7 +43,7 @@ def install_wheels(
     *,
     progress: bool,
 ) -> None:
-    arguments: list[str | Path] = ["pip", "install", "--python", venv_python(folder), *options]
+    arguments: list[str | Path] = ["pip", "install", "--python", interpreter, *options]
     arguments += ["--requirements", lock_file.as_uri()]
     if numbers(python_version) >= (3, 7):  # uv's compile script fails on 3.6
         arguments.append("--compile-bytecode")

@@ -4,14 +4,16 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from gpuready._apply.cuda_home import link
+from gpuready._apply.writer import Writer
 from gpuready._binaries.elf import needed_libraries
 from gpuready._catalog.load import system_libraries
 from gpuready._catalog.schema import Framework, RuntimeFolder
 from gpuready._system.child import run
 
 
-def link_cuda(wanted: RuntimeFolder, site_packages: Path, sources: list[Path]) -> None:
+def link_cuda(
+    wanted: RuntimeFolder, site_packages: Path, sources: list[Path], writer: Writer
+) -> None:
     """Links CUDA, cuDNN and NCCL into the folder that the framework searches.
 
     All of them go there: a library finds its siblings through the folder of the link.
@@ -19,11 +21,11 @@ def link_cuda(wanted: RuntimeFolder, site_packages: Path, sources: list[Path]) -
     folder = site_packages / wanted.folder
     patterns = [each for name in wanted.libraries for each in (f"lib{name}*.so*", f"{name}*.dll")]
     for file in (f for source in sources for p in patterns for f in sorted(source.glob(p))):
-        link(file, folder / file.name)
+        writer.link(file, folder / file.name)
         # Wheels have only libcudnn.so.8, and Paddle opens libcudnn.so.
         stem, versioned, _ = file.name.partition(".so.")
         if versioned:
-            link(file, folder / f"{stem}.so")
+            writer.link(file, folder / f"{stem}.so")
 
 
 def missing_system_libraries(

@@ -1,5 +1,6 @@
-"""`gpuready install`"""
+"""`gpuready install` and `gpuready fix`"""
 
+from importlib import import_module
 from typing import Any
 
 import click
@@ -9,34 +10,52 @@ from gpuready._cli import options
 
 @click.command()
 @options.planning
-@options.verifying
-@click.option("--keep", is_flag=True, help="Keep the environment even if verification fails.")
-@click.option("--yes", "-y", is_flag=True, help="Install without asking.")
-@options.as_json
-def install(
-    as_json: bool, yes: bool, keep: bool, require_gpu: bool, timeout: float | None, **given: Any
-) -> int:
-    """Make a new environment with the right build, and verify it.
+@options.changing
+def install(**given: Any) -> int:
+    """Install the right build, in a new or the active environment, and verify it.
 
     A SPEC is paddle, torch, tensorflow, jax, cupy or onnxruntime, with a version if you want one
     (torch==2.5.1), or any other package to go with them (torchvision).
     """
+    return _change("install", **given)
+
+
+@click.command()
+@options.python_or_env
+@options.machine
+@options.changing
+def fix(**given: Any) -> int:
+    """Mend what the doctor finds, so that it can be undone."""
+    return _change("fix", specs=(), **given)
+
+
+def _change(
+    verb: str,
+    *,
+    as_json: bool,
+    yes: bool,
+    keep: bool,
+    require_gpu: bool,
+    timeout: float | None,
+    **given: Any,
+) -> int:
     from gpuready._cli.outcome import conclude
     from gpuready._render.terminal_reporter import TerminalReporter
-    from gpuready._workflows import install as workflow
     from gpuready._workflows.options import Options
 
+    work = getattr(import_module(f"gpuready._workflows.{verb}"), verb)
     reporter = TerminalReporter(plan_to_stdout=not as_json)
 
     def so_far() -> dict[str, object]:
         builds = reporter.last_plan.builds if reporter.last_plan else ()
-        return {"python": None, "builds": builds, "verdicts": []}
+        changes = reporter.last_difference.packages if reporter.last_difference else ()
+        return {"python": None, "builds": builds, "verdicts": [], "changes": changes}
 
     return conclude(
-        lambda: workflow.install(
+        lambda: work(
             Options(**given), reporter, yes=yes, keep=keep, require_gpu=require_gpu, timeout=timeout
         ),
         as_json=as_json,
         on_error=so_far,
-        shown=lambda: reporter.last_plan.findings if reporter.last_plan else (),
+        shown=lambda: reporter.shown,
     )

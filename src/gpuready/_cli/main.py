@@ -11,7 +11,7 @@ from gpuready._cli.doctor import doctor
 from gpuready._cli.export import export
 from gpuready._cli.history import history
 from gpuready._cli.inspect import inspect
-from gpuready._cli.install import install
+from gpuready._cli.install import fix, install
 from gpuready._cli.plan import plan
 from gpuready._cli.probe import probe
 from gpuready._cli.undo import undo
@@ -28,7 +28,7 @@ class _DoctorByDefault(click.Group):
 
 @click.group(
     cls=_DoctorByDefault,
-    commands=[install, doctor, undo, history, plan, probe, verify, inspect, export, catalog],
+    commands=[install, doctor, fix, undo, history, plan, probe, verify, inspect, export, catalog],
     context_settings={"help_option_names": _HELP},
     epilog="Start with: gpuready install paddle",
 )

@@ -58,8 +58,8 @@ planning = _together(
         multiple=True,
         help="Take more SPECs from a pip requirements file.",
     ),
-    click.option("--env", metavar="DIR", help="The new environment's folder. Default: ./.venv."),
-    click.option("--python", metavar="PATH", help="An existing interpreter to plan for."),
+    click.option("--env", metavar="DIR", help="A new environment's folder. Default: ./.venv."),
+    click.option("--python", metavar="PATH", help="An existing interpreter or environment."),
     click.option("--python-version", metavar="X.Y", help="Default: the one with the best build."),
     machine,
 )
@@ -68,4 +68,10 @@ verifying = _together(
     click.option(
         "--timeout", type=float, metavar="SECONDS", help="For each framework's check. Default: 300."
     ),
+)
+changing = _together(
+    verifying,
+    click.option("--keep", is_flag=True, help="Keep the result even if verification fails."),
+    click.option("--yes", "-y", is_flag=True, help="Go ahead without asking."),
+    as_json,
 )

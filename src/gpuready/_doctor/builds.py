@@ -7,9 +7,11 @@ from msgspec.structs import replace
 from gpuready._compat.constraints import Obstacle, avx_obstacle, glibc_too_new
 from gpuready._compat.gfx_override import VARIABLE, gfx_override
 from gpuready._compat.installed import gpu_obstacles, vendor_obstacle
+from gpuready._doctor.remedies import unsetting
 from gpuready._doctor.rule import Case, Observation
 from gpuready._doctor.wording import listed
-from gpuready._model.finding import Finding, Fix, command
+from gpuready._model.diagnosis import Remedy, Repair
+from gpuready._model.finding import Finding, Fix
 from gpuready._model.software import InstalledBuild
 
 GLIBC_TOPIC = "glibc"
@@ -42,7 +44,7 @@ def gpu_is_switched_on(case: Case) -> Iterator[Observation]:
     for build in case.software.builds:
         for name, value in build.switched_off.items() if case.gpu_expected else ():
             summary = f"{name} keeps {build.subject} from the GPU"
-            fix = Fix("Unset it, here and wherever it is set.", (command("unset", name),))
+            fix = unsetting("Unset it, here and wherever it is set.", name)
             evidence = (f"It is set to {value!r}.",)
             yield _observed(Finding("misconfigured", "error", summary, evidence, fix), build)
 
@@ -65,7 +67,10 @@ def driver_fits_build(case: Case) -> Iterator[Observation]:
     for build, obstacle in _obstacles(case, "driver-too-old"):
         other = case.replan(build)
         finding = obstacle.about(build.subject)
-        fix = Fix(f"Upgrade the driver, or change the build. {other.summary}", other.commands)
+        if build.partly and "PTX" in obstacle.evidence:
+            some = f"Only some of its kernels are compiled for {listed(build.partly)}."
+            finding = replace(finding, evidence=(*finding.evidence, some))
+        fix = replace(other, summary=f"Upgrade the driver, or change the build. {other.summary}")
         yield Observation(
             replace(finding, fix=fix),
             "driver",
@@ -84,12 +89,15 @@ def _obstacles(case: Case, cause: str) -> Iterator[tuple[InstalledBuild, Obstacl
 def _override(build: InstalledBuild, case: Case) -> Fix | None:
     kernels, gpus = build.kernels.native if build.kernels else (), case.target.gpus
     if VARIABLE in case.machine.variables and all(gpu.gfx in kernels for gpu in gpus):
-        return Fix(f"{VARIABLE} makes the GPU pose as another.", (f"unset {VARIABLE}",))
+        return unsetting(f"{VARIABLE} makes the GPU pose as another.", VARIABLE)
     if override := gfx_override(kernels, build.rocm, gpus, case.machine.os):
         summary = (
             f"Run it as {override.runs_as}, which AMD does not support but users report works."
         )
-        return Fix(summary, (f"export {VARIABLE}={override.value}",))
+        repair = Repair(variables=((VARIABLE, override.value),))
+        if VARIABLE in case.machine.variables:  # the environment's hook gives way to the shell
+            repair = Repair(setting=VARIABLE)
+        return Remedy(summary, (f"export {VARIABLE}={override.value}",), repair=repair)
     return None
 
 

@@ -18,15 +18,17 @@ from gpuready._doctor import (
 )
 from gpuready._doctor.rule import Case, Observation, Rule
 from gpuready._doctor.stack import details_of, stack_of
-from gpuready._model.diagnosis import Diagnosed, Diagnosis, RuleList
-from gpuready._model.finding import ordered
+from gpuready._model.diagnosis import Diagnosed, Diagnosis, Remedy, RuleList
+from gpuready._model.finding import Fix, ordered
 
 # Root causes first: mending a later one does not help while an earlier one stands.
 RULES: tuple[Rule, ...] = (
+    machine.no_change_is_unfinished,
     machine.driver_answers,
     machine.driver_knows_gpu,
     machine.python_runs,
     files.import_finds_framework,
+    files.wheels_fit_python,
     requirements.one_plugin,
     files.wheels_keep_apart,
     builds.system_fits,
@@ -98,7 +100,8 @@ def _folded(observed: list[tuple[str, Observation]]) -> Iterator[Diagnosed]:
             finding.severity,
             finding.summary,
             (*finding.evidence, *islice(proofs, 1)),
-            finding.fix,
+            finding.fix and Fix(finding.fix.summary, finding.fix.commands),
+            repair=finding.fix.repair if isinstance(finding.fix, Remedy) else None,
             rule=rule,
             layer=root.layer,
             framework=root.framework,
@@ -112,6 +115,8 @@ def _explains(root: Observation, other: Observation) -> bool:
         root.finding.severity == "warning" and other.finding.severity == "error"
     ):
         return False
+    if root.finding.cause == "interrupted" and other.framework:
+        return True  # its files are in no state to be judged
     if other.finding.cause in root.explains and root.framework == other.framework:
         return True
     return other.framework is not None and bool(set(root.topics) & set(other.topics))

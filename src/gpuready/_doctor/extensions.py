@@ -13,16 +13,16 @@ from gpuready._doctor.rule import Case, Observation
 from gpuready._doctor.wording import file_name, listed, symbol_name, who_wins
 from gpuready._doctor.wrong_libraries import lacking_symbols
 from gpuready._model.finding import Finding, Fix, Severity
-from gpuready._model.software import Extension, InstalledBuild, Lookup
+from gpuready._model.software import Extension, InstalledBuild, Lookup, Package
 from gpuready._model.versions import numbers
 
 
 def extensions_match_framework(case: Case) -> Iterator[Observation]:
     """An extension was built for this release of the framework, and for its CUDA."""
     for build, extension in _extensions(case):
-        package = case.package(extension.title)
-        unmet = package.unmet if package else ()
-        evidence = [told(package, each) for each in unmet if package]
+        package = case.package(extension.title) or Package(extension.title, extension.version)
+        unmet = package.unmet
+        evidence = [told(package, each) for each in unmet]
         # A loose bound says little, but a pin names the release that it was compiled against.
         proven = extension.known and any(each.bounds.startswith("==") for each in unmet)
         for lookup in extension.lookups:
@@ -34,18 +34,18 @@ def extensions_match_framework(case: Case) -> Iterator[Observation]:
         summary = f"{extension.subject} was built for another {build.title} than {build.version}"
         fix = _rebuilt(extension, build)
         if unmet or extension.paired not in (None, extension.version):
-            fix = matching_release(case, extension.title, build)
+            fix = matching_release(case, package, build)
         if not evidence and extension.cuda and _cuda_differs(extension, build):
             kind = f"is for CUDA {build.cuda}" if build.cuda else "has no CUDA"
             summary = (
                 f"{extension.subject} is for CUDA {extension.cuda}, and {build.subject} {kind}"
             )
             evidence, proven = ["The two come from different indexes or builds."], True
-            fix = matching_release(case, extension.title, build, "--upgrade")
+            fix = matching_release(case, package, build)
         if not evidence and extension.lacks_library:
             summary = f"{extension.subject} has no library for CUDA {build.cuda}"
             evidence = [f"It ships one for each CUDA that it knows, and takes {build.title}'s."]
-            fix = matching_release(case, extension.title, build, "--upgrade")
+            fix = matching_release(case, package, build)
         if evidence:
             finding = Finding("abi-mismatch", _severity(proven), summary, tuple(evidence), fix)
             yield _about(finding, build, extension)
@@ -89,7 +89,7 @@ def extension_kernels_fit_gpu(case: Case) -> Iterator[Observation]:
             finding = replace(
                 finding, severity=_severity(extension.known), fix=finding.fix or other
             )
-            yield _about(finding, build, extension)
+            yield replace(_about(finding, build, extension), folded_as="nothing")
             break
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from gpuready._doctor.remedies import pip, reinstall
 from gpuready._doctor.rule import Case, Observation
 from gpuready._doctor.wording import file_name, listed
-from gpuready._model.diagnosis import Layer
+from gpuready._model.diagnosis import Layer, Remedy, Repair
 from gpuready._model.finding import Finding, Fix, Severity, command
 from gpuready._model.nvidia_wheels import cuda_in_name
 from gpuready._model.software import InstalledBuild, Package
@@ -23,6 +23,32 @@ def import_finds_framework(case: Case) -> Iterator[Observation]:
                 Fix("Rename that file, or take its folder off PYTHONPATH."),
             )
             yield Observation(finding, "framework", build.framework)
+        if build.hidden_here:
+            finding = Finding(
+                "package-conflict",
+                "warning",
+                f"A program in this folder imports something else in place of {build.subject}",
+                (f"Python looks in a script's own folder first, and finds {build.hidden_here}.",),
+                Fix("Rename that file, or work in another folder."),
+            )
+            yield Observation(finding, "framework", build.framework)
+
+
+def wheels_fit_python(case: Case) -> Iterator[Observation]:
+    """The framework's wheels were built for this Python."""
+    python = case.machine.python
+    for build in case.software.builds:
+        if python and (odd := [each for each in case.parts(build) if each.built_for]):
+            fix = Fix(f"Run it with Python {odd[0].built_for}, or take that folder off PYTHONPATH.")
+            if build.root == python.site_packages:
+                fix = reinstall(case, odd[0], build)
+            summary = (
+                f"{build.subject} is built for Python {odd[0].built_for}, not {python.version}"
+            )
+            evidence = (f"It is imported from {build.root}.",)
+            finding = Finding("no-build-for-platform", "error", summary, evidence, fix)
+            explains = ("library-conflict", "library-missing", "abi-mismatch", "unchecked")
+            yield Observation(finding, "framework", build.framework, explains=explains)
 
 
 def wheels_keep_apart(case: Case) -> Iterator[Observation]:
@@ -44,9 +70,11 @@ def wheels_keep_apart(case: Case) -> Iterator[Observation]:
             if each.altered
         ]
         again = reinstall(case, wanted, build, removed=True)
-        fix = Fix(
+        others = tuple(each.name for each in rivals if each != wanted)
+        fix = Remedy(
             f"Remove them, since either takes the other's files along. {again.summary}",
             (pip(case, "uninstall", *(each.name for each in rivals)), *again.commands),
+            repair=Repair(remove=others, reinstall=(wanted.name,)),
         )
         names = listed(f"{each.name} {each.version}" for each in rivals)
         # The same release's GPU wheel on top works, until either is upgraded or removed.
@@ -134,6 +162,12 @@ def _wanted(case: Case, rivals: Sequence[Package], build: InstalledBuild | None)
     major = (build.cuda or "").partition(".")[0]
     if not own:
         return next((each for each in rivals if cuda_in_name(each.name) == major), rivals[-1])
+    if (
+        build.runs_on_cpu
+        and not case.gpu_expected
+        and (intact := [e for e in own if not e.altered])
+    ):
+        return intact[0]
     # The catalog lists a framework's GPU wheels first, and those for newer CUDAs before the rest.
     loaded = {(each.found.version or "").partition(".")[0] for each in build.lookups if each.found}
     fitting = (each for each in own if any(f"cuda{m}" in each.name for m in loaded - {""}))

@@ -2,14 +2,20 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from gpuready._compat.driver import driver_conflicts
 from gpuready._doctor.rule import Case, Observation
-from gpuready._model.diagnosis import Layer
+from gpuready._model.diagnosis import Layer, Remedy, Repair
 from gpuready._model.finding import Finding, Fix
 
 DRIVER_TOPIC = "driver"
+
+
+def no_change_is_unfinished(case: Case) -> Iterator[Observation]:
+    """No change to the environment was interrupted."""
+    if case.software.unfinished:
+        yield Observation(case.software.unfinished, "python")
 
 
 def driver_answers(case: Case) -> Iterator[Observation]:
@@ -19,6 +25,11 @@ def driver_answers(case: Case) -> Iterator[Observation]:
             layer: Layer = "driver" if finding.cause.startswith("driver-") else "gpu"
             if case.software.cpu_accepted and finding.severity == "error":
                 finding = replace(finding, severity="warning")
+            if finding.fix and (
+                unset := [c for c in finding.fix.commands if c.startswith("unset ")]
+            ):
+                repair = Repair(setting=unset[0].removeprefix("unset "))
+                finding = replace(finding, fix=Remedy(*astuple(finding.fix), repair=repair))
             yield Observation(finding, layer, topics=(f"{DRIVER_TOPIC}:{finding.cause}",))
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
+from msgspec.structs import replace
+
 from gpuready._compat.libraries import cudnn_ceiling
 from gpuready._doctor.machine import DRIVER_TOPIC
-from gpuready._doctor.remedies import install_wheels, install_with_conda, put_first, reinstall
+from gpuready._doctor.remedies import install_with_conda, installing, putting_first, reinstall
 from gpuready._doctor.requirements import bring_dependencies
 from gpuready._doctor.rule import Case, Observation
 from gpuready._doctor.wording import file_name, library_title, listed, origin, outcome
@@ -126,7 +128,7 @@ def _fix(case: Case, build: InstalledBuild, lookups: Sequence[Lookup]) -> Fix | 
     if len(copies) == len(lookups):
         path = "name their folders" if len(copies) > 1 else "name its folder"
         summary = f"{advice} Or {path}:" if advice else f"{path.capitalize()} to the loader."
-        return Fix(summary, (put_first(case, copies),))
+        return putting_first(case, summary, copies)
     if all(each.conda for each in lookups):
         return install_with_conda(case, build, lookups)
     if all(each.wheel for each in lookups):
@@ -137,8 +139,10 @@ def _fix(case: Case, build: InstalledBuild, lookups: Sequence[Lookup]) -> Fix | 
             bounded = [w for w in wheels if "cudnn" in w and cudnn_ceiling(case.target.gpus)]
             wheels = [build.with_libraries, *bounded]
         summary = f"Install NVIDIA's wheel{'s' * (len(lookups) > 1)}. {advice or ''}".strip()
-        lines = (install_wheels(case, wheels), *([put_first(case, copies)] if copies else []))
-        return bring_dependencies(case, build) or Fix(summary, lines)
+        fix = installing(case, summary, wheels)
+        if copies:
+            fix = replace(fix, commands=fix.commands + putting_first(case, "", copies).commands)
+        return bring_dependencies(case, build) or fix
     if not any(each.library for each in lookups):
         return Fix("Install the system's package that provides it.")
     return None

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from gpuready._doctor.remedies import install_wheels, pip
+from gpuready._doctor.remedies import installing, pip
 from gpuready._doctor.rule import Case, Observation
 from gpuready._doctor.wording import listed
+from gpuready._model.diagnosis import Remedy, Repair
 from gpuready._model.finding import Finding, Fix, Severity
 from gpuready._model.software import InstalledBuild, Package, Unmet
 
@@ -26,7 +27,11 @@ def one_plugin(case: Case) -> Iterator[Observation]:
                 "error",
                 f"{build.subject} has plugins for CUDA {listed(sorted(majors.values()))}",
                 ("Each registers the same backend, and their parts get mixed.",),
-                Fix(f"Keep those for CUDA {kept}.", (pip(case, "uninstall", *others),)),
+                Remedy(
+                    f"Keep those for CUDA {kept}.",
+                    (pip(case, "uninstall", *others),),
+                    repair=Repair(remove=tuple(others)),
+                ),
             )
             yield Observation(finding, "framework", build.framework, explains=_FROM_MIXED_PARTS)
 
@@ -35,13 +40,13 @@ def parts_agree(case: Case) -> Iterator[Observation]:
     """The distributions that make up a framework are of releases that go together."""
     for build, package, unmet in _shortfalls(case):
         if unmet.name in build.distributions or _is_part(unmet, build):
-            line = pip(case, "install", _pin(package), unmet.name + unmet.bounds)
+            advice = f"Install the {unmet.name} that {package.name} asks for."
             finding = Finding(
                 "package-conflict",
                 "error",
                 f"The parts of {build.title} do not go together",
                 (told(package, unmet),),
-                Fix(f"Install the {unmet.name} that {package.name} asks for.", (line,)),
+                installing(case, advice, [_pin(package), unmet.name + unmet.bounds]),
             )
             yield Observation(finding, "framework", build.framework, explains=_FROM_MIXED_PARTS)
 
@@ -97,9 +102,8 @@ def _dependencies(case: Case, severity: Severity) -> Iterator[Observation]:
         if absent := [(package, unmet) for package, unmet in found if not unmet.installed]:
             needs = [unmet for _, unmet in absent]
             summary = f"{build.subject} needs {listed(each.name for each in needs)}: not installed"
-            fix = bring_dependencies(case, build) or Fix(
-                "Install that.", (install_wheels(case, (u.name + u.bounds for u in needs)),)
-            )
+            wanted = [each.name + each.bounds for each in needs]
+            fix = bring_dependencies(case, build) or installing(case, "Install that.", wanted)
             finding = Finding("package-missing", severity, summary, (told(*absent[0]),), fix)
             yield _about_needs(finding, build, needs)
 
@@ -110,8 +114,9 @@ def bring_dependencies(case: Case, build: InstalledBuild) -> Fix | None:
     absent = [u for part in parts for u in part.unmet if not u.installed and not u.reason]
     if len(absent) <= _NAMED:
         return None
-    line = pip(case, "install", *map(_pin, parts), *build.index_options)
-    return Fix("Install all that it depends on.", (line,))
+    return installing(
+        case, "Install all that it depends on.", map(_pin, parts), *build.index_options
+    )
 
 
 def _about_needs(finding: Finding, build: InstalledBuild, needs: list[Unmet]) -> Observation:
@@ -125,7 +130,7 @@ def dependents_accept_framework(case: Case) -> Iterator[Observation]:
         for package in filter(None, map(case.package, build.dependents)):
             summary = f"{package.name} {package.version} does not accept {build.subject}"
             evidence = tuple(told(package, unmet) for unmet in package.unmet)
-            fix = matching_release(case, package.name, build)
+            fix = matching_release(case, package, build)
             finding = Finding("package-conflict", "warning", summary, evidence, fix)
             yield Observation(finding, "framework", build.framework)
 
@@ -136,14 +141,17 @@ def told(package: Package, unmet: Unmet) -> str:
     return f"{package.name} {package.version} needs {unmet.name}{unmet.bounds}, and {have}{why}."
 
 
-def matching_release(case: Case, name: str, build: InstalledBuild, *options: str) -> Fix:
+def matching_release(case: Case, package: Package, build: InstalledBuild) -> Fix:
     """With the framework pinned, the installer has to change the other package."""
-    pins = map(_pin, case.parts(build))
+    name = package.name
     paired = next((each.paired for each in build.extensions if each.title == name), None)
     # The newest releases of some no longer pin the framework, and the installer would take them.
-    wanted = (f"{name}=={paired}",) if paired else (*options, name)
-    line = pip(case, "install", *wanted, *pins, *build.index_options)
-    return Fix(f"Install the {name} that goes with {build.subject}.", (line,))
+    wanted = f"{name}=={paired}" if paired else name
+    options = build.index_options
+    if package.version.partition("+")[0] == (paired or package.version) and not package.unmet:
+        wanted += f"{',' * bool(paired)}!={package.version}"  # this very file is the wrong one
+    summary = f"Install the {name} that goes with {build.subject}."
+    return installing(case, summary, [wanted, *map(_pin, case.parts(build))], *options)
 
 
 def _shortfalls(case: Case) -> Iterator[tuple[InstalledBuild, Package, Unmet]]:
@@ -164,5 +172,5 @@ def _pin(package: Package) -> str:
 def _fix(case: Case, build: InstalledBuild, unmet: Unmet) -> Fix:
     """With the framework named, the installer moves its other dependencies to suit."""
     pins = [] if unmet.name.startswith("nvidia-") else [*map(_pin, case.parts(build))]
-    line = install_wheels(case, [unmet.name + unmet.bounds, *pins])
-    return Fix(f"Install a release of {unmet.name} that fits.", (line,))
+    summary = f"Install a release of {unmet.name} that fits."
+    return installing(case, summary, [unmet.name + unmet.bounds, *pins])

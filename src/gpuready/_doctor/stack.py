@@ -79,7 +79,7 @@ def _driver(case: Case) -> tuple[str, Status]:
 
 def _python(case: Case) -> tuple[str, Status]:
     if (python := case.machine.python) is None:
-        return "none that runs" if "python" in case.machine.unknown else "not told", "unchecked"
+        return "not told" if case.machine.reports else "none that runs", "unchecked"
     return (
         f"{python.version}, {python.kind} {python.prefix}" if python.prefix else python.version,
         "ok",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpuready._compat.driver import newest_cuda
-from gpuready._doctor.remedies import install_wheels
+from gpuready._doctor.remedies import installing
 from gpuready._doctor.rule import Case, Observation
 from gpuready._doctor.toolkit_choice import cuda_toolkits, unreachable_gpus
 from gpuready._doctor.wording import listed
@@ -20,8 +20,9 @@ def tools_are_found(case: Case) -> Iterator[Observation]:
             continue
         fatal = case.gpu_expected and any(tool.need != "feature" for tool in lacking)
         wheels = [tool.wheel for tool in lacking if tool.wheel]
+        fix: Fix
         if len(wheels) == len(lacking):
-            fix = Fix("Install NVIDIA's wheel.", (install_wheels(case, wheels),))
+            fix = installing(case, "Install NVIDIA's wheel.", wheels)
         else:
             fix = case.replan(build)
         finding = Finding(

@@ -43,6 +43,15 @@ def symbols_are_defined(case: Case) -> Iterator[Observation]:
     """Each library has the symbols and symbol versions that its users need."""
     for build, lookup, found in found_in(case):
         if lookup.lacks_versions or lookup.lacks_symbols:
+            # Where a stranger asks the environment's own library for more, the stranger is wrong.
+            askers = (e for e in build.lookups if e.found and e.found.path == lookup.by)
+            asker = next((e for e in askers if _is_intruder(e) and not _is_intruder(lookup)), None)
+            if asker and asker.found and lookup.library:
+                lacks = {
+                    "lacks_symbols": lookup.lacks_symbols,
+                    "lacks_versions": lookup.lacks_versions,
+                }
+                lookup, found = replace(asker, by=lookup.by, **lacks), asker.found
             finding = lacking_symbols(case, build, build.subject, lookup)
             glibc = finding.cause == "no-build-for-platform"
             observed = about_copy(finding, build, lookup, found)

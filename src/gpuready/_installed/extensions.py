@@ -38,7 +38,7 @@ def extensions_of(
             yield Extension(title=each.name, version=each.version, kernels=kernels), linked
 
 
-def _paired(name: str, build: InstalledBuild) -> str | None:
+def paired_release(name: str, build: InstalledBuild) -> str | None:
     entries = (e for e in builds(build.framework) if e.version == build.version.partition("+")[0])
     return next(
         (entry.companions[name].version for entry in entries if name in entry.companions), None
@@ -68,6 +68,6 @@ def _known(known: KnownExtension, build: InstalledBuild, site: Site) -> tuple[Ex
         known=True,
         same_cuda=known.same_cuda is not None and admits(known.same_cuda, distribution.version),
         lacks_library=bool(build.cuda) and "{cuda}" in "".join(known.libraries) and not libraries,
-        paired=_paired(distribution.name, build),
+        paired=paired_release(distribution.name, build),
     )
     return extension, libraries

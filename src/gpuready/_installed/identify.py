@@ -146,12 +146,14 @@ def _accelerator(
 def _with_catalog(build: InstalledBuild, entry: CatalogBuild) -> InstalledBuild:
     """Adds what binaries do not show."""
     kernels = build.kernels and replace(build.kernels, ptx_cuda=entry.ptx_cuda)
+    read = kernels.native if kernels else ()
     if kernels and not entry.vendor_url and set() < set(entry.kernels) < set(kernels.native):
         kernels = entry.code  # it was measured too, and then found to fall short elsewhere
     option = "--index-url" if entry.index else "--find-links"
     return replace(
         build,
         kernels=kernels,
+        partly=tuple(name for name in read if kernels and name not in kernels.native),
         cudnn=build.cudnn or entry.cudnn,
         avx=entry.avx,
         fails_on=entry.fails_on,

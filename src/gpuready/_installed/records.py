@@ -12,6 +12,7 @@ import msgspec
 from gpuready._installed.distributions import Distribution
 from gpuready._installed.site import Site
 from gpuready._model.software import Package
+from gpuready._model.versions import minor
 
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|pyd|dll|dylib)$")
 # Slim images drop tests and headers, and the packages work without them.
@@ -19,6 +20,11 @@ _DISPENSABLE = re.compile(
     r"(^|/)(tests?|testing|benchmarks?|examples?|docs?|include)/|test[^/]*\.so$"
 )
 _SHOWN = 3
+
+
+def is_code(path: str) -> bool:
+    """A module or library that a package cannot do without. `path` is as a RECORD has it."""
+    return bool(path.endswith(".py") or _LIBRARY.search(path)) and not _DISPENSABLE.search(path)
 
 
 class Recorded(msgspec.Struct, frozen=True):
@@ -45,6 +51,7 @@ class Records:
             distribution.name,
             distribution.version,
             site.installer(distribution),
+            built_for=self._other_python(distribution),
             also=tuple(f"{other.version} in {other.root}" for other in others),
             overlaps={name: len(files) for name, files in contested.items()},
         )
@@ -72,6 +79,14 @@ class Records:
             unreadable=tuple(unreadable[:_SHOWN]),
         )
 
+    def _other_python(self, distribution: Distribution) -> str | None:
+        wheel = self._site.watched.text(distribution.file("WHEEL")) or ""
+        tags = re.findall(r"^Tag: cp(\d)(\d+)-cp", wheel, re.MULTILINE)
+        versions = [".".join(tag) for tag in tags]
+        return (
+            versions[0] if versions and minor(self._site.python.version) not in versions else None
+        )
+
     def _code_of(self, distribution: Distribution) -> dict[str, Recorded]:
         if distribution not in self._code:
             text = self._site.watched.text(distribution.file("RECORD")) or ""
@@ -83,8 +98,7 @@ class Records:
                 for row in rows
                 # NVIDIA's wheels share empty __init__.py files, which any uninstall takes along.
                 if len(row) == 3 and row[2] != "0" and not row[0].startswith(("..", "/"))
-                if row[0].endswith(".py") or _LIBRARY.search(row[0])
-                if not _DISPENSABLE.search(row[0])
+                if is_code(row[0])
             }
         return self._code[distribution]
 

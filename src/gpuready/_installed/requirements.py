@@ -62,6 +62,25 @@ def unmet_by_framework(
     return list({each.name: each for each in sorted(found, key=lambda u: u.breaks)}.values())
 
 
+def absent_further_down(
+    starts: Iterable[Distribution], judged: Collection[Distribution], site: Site
+) -> list[Unmet]:
+    """What the dependencies of these need, and theirs in turn, but for the needs of `judged`."""
+    pending, seen = list(starts), set()
+    absent: dict[str, Unmet] = {}
+    while pending:
+        if (user := pending.pop()) in seen or user.name.startswith((_NVIDIA, _BUNDLE)):
+            continue
+        seen.add(user)
+        for asked in requirements_of(user, site):
+            if found := site.distributions.get(asked.name):
+                pending.append(found)
+            elif user not in judged and site.is_wheel(user) and not asked.name.startswith(_NVIDIA):
+                why = f"{user.name} asks for it"
+                absent[asked.name] = Unmet(asked.name, str(asked.specifier), None, why)
+    return list(absent.values())
+
+
 def nvidia_pins(
     framework: Framework, build: InstalledBuild, site: Site
 ) -> tuple[dict[str, str], str | None]:
@@ -128,6 +147,8 @@ def _stops_import(found: Unmet, build: InstalledBuild) -> bool:
 
 def _unmet(requirement: Requirement, site: Site) -> Unmet | None:
     found, bounds = site.distributions.get(requirement.name), str(requirement.specifier)
-    if found and admits(bounds, found.version):
+    # The loader, not Python's search path, chooses among several copies of NVIDIA's wheels.
+    copies = site.installations.get(requirement.name, [])
+    if any(admits(bounds, c.version) for c in copies[: None if _NVIDIA in requirement.name else 1]):
         return None
     return Unmet(requirement.name, bounds, found.version if found else None)

@@ -19,6 +19,7 @@ from gpuready._installed.identify import identify
 from gpuready._installed.loading import Run, holds
 from gpuready._installed.records import Owners, Records
 from gpuready._installed.requirements import (
+    absent_further_down,
     asks_for,
     nvidia_pins,
     requirements_of,
@@ -54,9 +55,13 @@ def survey(site: Site, cwd: str) -> Software:
 def _shortfalls(
     build: InstalledBuild, framework: Framework, dependents: Sequence[Distribution], site: Site
 ) -> Iterator[tuple[str, list[Unmet]]]:
-    for name in build.distributions:
-        yield name, unmet_by_framework(site.distributions[name], framework, build, site)
     extensions = [site.distributions[each.title] for each in build.extensions]
+    known = [site.distributions[each.title] for each in build.extensions if each.known]
+    parts = [site.distributions[name] for name in build.distributions]
+    for part in parts:
+        direct = unmet_by_framework(part, framework, build, site)
+        further = absent_further_down([*parts, *known], parts, site) if part == parts[0] else []
+        yield part.name, direct + [u for u in further if all(u.name != d.name for d in direct)]
     for each in dict.fromkeys((*extensions, *dependents)):
         asked = (r for r in requirements_of(each, site) if r.name in build.distributions)
         if (lacking := unmet(asked, site)) or each in extensions:
@@ -77,6 +82,7 @@ def _with_libraries(
     build = replace(
         build,
         with_libraries=with_libraries,
+        hidden_here=_namesake(framework.module, cwd, build, site),
         gpu_by_default=loading.gpu_by_default,
         switched_off={
             name: value
@@ -125,6 +131,12 @@ def _with_libraries(
         extensions=tuple(loaded),
         tools=tuple(_tools(build, loading, pins, site)),
     )
+
+
+def _namesake(module: str, cwd: str, build: InstalledBuild, site: Site) -> str | None:
+    files = (os.path.join(cwd, name) for name in (f"{module}.py", f"{module}/__init__.py"))
+    apart = site.watched.identity(cwd) != site.watched.identity(build.root or cwd)
+    return next(filter(site.watched.is_file, files), None) if apart else None
 
 
 def _tools(

@@ -4,11 +4,30 @@ from typing import Literal
 
 import msgspec
 
-from gpuready._model.finding import Finding, errors_in
+from gpuready._model.finding import Finding, Fix, errors_in
 from gpuready._model.software import Lookup
 
 Layer = Literal["gpu", "driver", "libraries", "framework", "python", "toolkit"]
 Status = Literal["ok", "error", "warning", "unchecked", "absent", "blocked"]
+
+
+class Repair(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What `fix` does about a finding. `setting` is the shell's variable that is at fault."""
+
+    rebuild: bool = False  # the planner chooses the build, and all that it needs
+    install: tuple[str, ...] = ()
+    reinstall: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+    preload: tuple[str, ...] = ()  # just before the import
+    variables: tuple[tuple[str, str], ...] = ()
+    setting: str | None = None
+    value: str | None = None  # the part of that setting that does the harm
+
+
+class Remedy(Fix, frozen=True, kw_only=True):
+    """A fix, as a rule gives it: for people and for `fix`."""
+
+    repair: Repair
 
 
 class Diagnosed(Finding, frozen=True, kw_only=True):
@@ -18,6 +37,7 @@ class Diagnosed(Finding, frozen=True, kw_only=True):
     layer: Layer
     framework: str | None = None
     consequences: tuple[str, ...] = ()
+    repair: Repair | None = None
 
 
 class Row(msgspec.Struct, frozen=True):

@@ -38,7 +38,7 @@ def _quoted(word: str) -> str:
     return "~/" + shlex.quote(word[2:]) if word.startswith("~/") else shlex.quote(word)
 
 
-def errors_in(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+def errors_in(findings: Iterable[AnyFinding]) -> tuple[AnyFinding, ...]:
     return tuple(finding for finding in findings if finding.severity == "error")
 
 

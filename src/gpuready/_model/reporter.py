@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
+from gpuready._model.difference import Difference
 from gpuready._model.history import PastChange
 from gpuready._model.plan import Plan
 
@@ -14,6 +15,8 @@ class Reporter(Protocol):
         """Whether standard error is a terminal on which installers may draw their bars."""
 
     def plan(self, plan: Plan) -> None: ...
+
+    def difference(self, difference: Difference) -> None: ...
 
     def step(self, text: str) -> None: ...
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from gpuready._model.finding import Finding
 from gpuready._model.kernels import Kernels, Limit
 from gpuready._model.plan import Accelerator
 
@@ -79,6 +80,7 @@ class Package(Fact, frozen=True):
     version: str
     installer: str | None = None
     unmet: tuple[Unmet, ...] = ()
+    built_for: str | None = None  # the Python of its wheel, where that is another one
     also: tuple[str, ...] = ()  # other installations of it: "VERSION in FOLDER"
     missing: tuple[str, ...] = ()  # the first few of its libraries and modules that are gone
     missing_count: int = 0
@@ -132,6 +134,8 @@ class InstalledBuild(Code, frozen=True, kw_only=True):
     cudnn: str | None = None
     root: str | None = None  # the search path's entry that it is imported from
     hidden_by: str | None = None  # a file or folder of its name that is imported in its place
+    hidden_here: str | None = None  # the same, in the working folder
+    partly: tuple[str, ...] = ()  # architectures that only some of its kernels are compiled for
     avx: bool = False
     fails_on: tuple[Limit, ...] = ()
     glibc_below: str | None = None
@@ -150,4 +154,5 @@ class Software(Fact, frozen=True):
     builds: tuple[InstalledBuild, ...] = ()
     packages: tuple[Package, ...] = ()
     cpu_accepted: bool = False
+    unfinished: Finding | None = None  # about a change that was interrupted, or is going on
     uv: str = "uv"  # for commands in an environment that has no pip

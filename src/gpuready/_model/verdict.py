@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from gpuready._model.finding import Finding, errors_in
+from gpuready._model.history import PackageChange
 from gpuready._model.plan import Build
 from gpuready._model.snapshot import Component
 
@@ -36,7 +37,7 @@ class Verification(msgspec.Struct, frozen=True):
 
 
 class Installation(msgspec.Struct, frozen=True):
-    """What `install` did. `python` is null when it left no environment."""
+    """What `install` or `fix` did. `python` is null when it left no environment."""
 
     python: str | None
     builds: tuple[Build, ...]
@@ -44,6 +45,9 @@ class Installation(msgspec.Struct, frozen=True):
     findings: tuple[Finding, ...]
     changed: bool = False
     seconds: dict[str, float] = {}
+    in_place: bool = False
+    changes: tuple[PackageChange, ...] = ()  # to an existing environment
+    mended: tuple[Finding, ...] = ()
 
     @property
     def ok(self) -> bool:

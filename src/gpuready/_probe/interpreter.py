@@ -67,12 +67,14 @@ def describing(interpreter: Path) -> Iterator[Callable[[], Python]]:
 
 def _python(interpreter: Path, outcome: Outcome) -> Python:
     if not outcome.replies:
+        real = os.path.realpath(interpreter)
+        gone = () if os.path.exists(real) else (f"It is a link to {real}, which is gone.",)
         raise UsageError(
             "python-broken",
             f"{interpreter} does not run as a Python interpreter",
             f"It {outcome.ending}.",
-            *outcome.last_lines(3),
-            fix=Fix("Name a working one with --python, or make a new environment with --env."),
+            *(gone or outcome.last_lines(3)),
+            fix=Fix("Name a working one with --python, or make one with gpuready install --env."),
         )
     reply = outcome.replies[-1]
     found = distributions_on(reply["search_path"], Watched())

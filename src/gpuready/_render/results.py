@@ -28,7 +28,11 @@ def show(result: Snapshot | Plan | Verification | Installation, shown: tuple[Fin
         for verdict in result.verdicts:
             _show_verdict(screen, verdict)
         screen.findings(finding for finding in result.findings if finding not in shown)
-    if isinstance(result, Installation) and result.python:
+    if isinstance(result, Installation) and result.in_place:
+        from gpuready._render.changes import show_outcome
+
+        show_outcome(screen, result)
+    elif isinstance(result, Installation) and result.python:
         _show_how_to_use(screen, result, Path(result.python))
 
 
@@ -56,9 +60,10 @@ def _show_snapshot(screen: Screen, snapshot: Snapshot) -> None:
         row("Read from", *snapshot.reports)
     else:
         _show_software(row, snapshot)
-    if snapshot.findings:
+    unfinished = snapshot.software.unfinished if snapshot.software else None
+    if findings := [*filter(None, [unfinished]), *snapshot.findings]:
         screen.blank()
-        screen.findings(snapshot.findings)
+        screen.findings(findings)
 
 
 def _show_software(row: Callable[..., None], snapshot: Snapshot) -> None:

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpuready._model.difference import Difference
+from gpuready._model.finding import Finding
 from gpuready._model.history import PastChange
 from gpuready._model.plan import Plan
 
@@ -19,6 +21,7 @@ class TerminalReporter:
     def __init__(self, *, plan_to_stdout: bool = False) -> None:
         self._plan_to_stdout = plan_to_stdout
         self.last_plan: Plan | None = None
+        self.last_difference: Difference | None = None
 
     @property
     def draws_progress(self) -> bool:
@@ -34,6 +37,20 @@ class TerminalReporter:
         self.last_plan = plan
         show_plan(screen, plan)
         screen.blank()
+
+    def difference(self, difference: Difference) -> None:
+        from gpuready._render.changes import show_difference
+        from gpuready._render.screen import Screen
+
+        self.last_difference = difference
+        show_difference(Screen(stderr=not self._plan_to_stdout), difference)
+        if self._plan_to_stdout and sys.stdin and sys.stdin.isatty() and not sys.stdout.isatty():
+            show_difference(self._screen, difference)  # whoever is asked has to see it
+
+    @property
+    def shown(self) -> tuple[Finding, ...]:
+        told = (self.last_plan, self.last_difference)
+        return tuple(finding for each in told if each for finding in each.findings)
 
     def step(self, text: str) -> None:
         self._screen.marked("step", text)

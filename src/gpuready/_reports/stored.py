@@ -35,6 +35,8 @@ def stored_snapshot(text: str) -> Snapshot | None:
 def _converted(document: dict[str, Any]) -> Snapshot:
     if document["schema"] != 1:
         raise ValueError('It does not have "schema": 1; a newer gpuready may have made it')
+    if "stack" in document:
+        raise ValueError("It is the doctor's answer, not the probe's snapshot")
     python = document.get("python")
     try:
         if isinstance(python, dict) and python.keys() == {"version"}:

@@ -26,6 +26,9 @@ class Lock(msgspec.Struct, frozen=True):
     options: tuple[str, ...]
     sizes: dict[str, int | None]
     vendor_wheels: dict[str, str]
+    requirements: tuple[
+        str, ...
+    ] = ()  # what was asked of the resolver, with the vendors' addresses
 
     @property
     def download_size(self) -> int:
@@ -70,13 +73,20 @@ def resolve(
         error = installer_error("resolve the packages", complaint)
         raise blame_vendor(error, vendor_wheels) or error
     _require_chosen_builds(packages, entries.values())
-    sizes = {package["name"]: _file(package).get("size") for package in packages}
+    sizes = {package["name"]: wheel_of(package).get("size") for package in packages}
     # Not the pylock.toml itself: installing from one bypasses the wheels in uv's cache.
     file = compiler.folder / "requirements.txt"
     by_address = [each for each in requirements if Requirement(each).url]
-    file.write_text("\n".join([*as_given, *by_address, *_pins(packages)]), encoding="utf-8")
+    file.write_text("\n".join([*as_given, *by_address, *pins_of(packages)]), encoding="utf-8")
     options += compiler.platform_options
-    return Lock(file, compiler.folder / "pylock.toml", options, sizes, vendor_wheels)
+    return Lock(
+        file,
+        compiler.folder / "pylock.toml",
+        options,
+        sizes,
+        vendor_wheels,
+        tuple(requirements[1:]),
+    )
 
 
 def require_default_index(compiler: Compiler) -> None:
@@ -95,7 +105,7 @@ def _locate(compiler: Compiler, framework: str, own: list[str], links: list[str]
         if error.finding.cause in ("disk-full", "permission"):
             raise error
         raise VendorError(framework, error, unreachable=is_unreachable(complaint))
-    return {package["name"]: _address(_file(package), compiler.folder) for package in packages}
+    return {package["name"]: _address(wheel_of(package), compiler.folder) for package in packages}
 
 
 def _address(file: dict[str, Any], folder: Path) -> str:
@@ -104,12 +114,12 @@ def _address(file: dict[str, Any], folder: Path) -> str:
     return f"{url}#sha256={digest}" if digest else url
 
 
-def _file(package: dict[str, Any]) -> dict[str, Any]:
+def wheel_of(package: dict[str, Any]) -> dict[str, Any]:
     files = package.get("wheels") or [package.get("archive") or package.get("sdist") or {}]
     return dict(files[0])
 
 
-def _pins(packages: Packages) -> Iterator[str]:
+def pins_of(packages: Packages) -> Iterator[str]:
     for package in packages:
         if files := [*package.get("wheels", []), *filter(None, [package.get("sdist")])]:
             digests = [file.get("hashes", {}).get("sha256") for file in files]

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from gpuready._apply.creation import contents
 from gpuready._apply.disk import require_space
 from gpuready._apply.folder import under_construction
 from gpuready._apply.record import Record, write_record
@@ -23,7 +26,7 @@ from gpuready._workflows.reuse import with_verification
 from gpuready._workflows.verify import verify_all
 
 # Failures that another install would not mend, so the download is worth keeping.
-_OUTSIDE_CAUSES = (
+OUTSIDE_CAUSES = (
     "cpu-fallback",
     "driver-",
     "gpu-hidden",
@@ -63,12 +66,12 @@ def construct(
         findings += verification.findings
         errors = errors_in(findings)
         shadowed = any(finding.cause == "library-conflict" for finding in findings)
-        kept = not errors or keep or shadowed or errors[0].cause.startswith(_OUTSIDE_CAUSES)
+        kept = not errors or keep or shadowed or errors[0].cause.startswith(OUTSIDE_CAUSES)
         if kept:
             record = Record("ready", builds=plan.builds, cpu=cpu)
             if not errors:
                 record = with_verification(record, verification, python, names, conditions)
-            write_record(folder, record)
+            write_record(folder, replace(record, made_with=contents(folder)))
         else:
             fix = Fix("Pass --keep to keep it and look into it.")
             findings.append(Finding("rolled-back", "info", f"{folder} was not kept", fix=fix))

@@ -8,7 +8,7 @@ from importlib import import_module
 from msgspec.structs import replace
 
 from gpuready._model.diagnosis import Diagnosis
-from gpuready._model.errors import UsageError, file_errors_explained
+from gpuready._model.errors import file_errors_explained
 from gpuready._model.finding import Fix
 from gpuready._model.snapshot import Snapshot
 from gpuready._model.software import InstalledBuild, Software
@@ -39,10 +39,15 @@ def doctor(
         from gpuready._probe.redact import redact
 
         machine = redact(machine)
-    flags = [word for each in ([gpu] if isinstance(gpu, str) else gpu) for word in ("--gpu", each)]
+    flags = flags_for([gpu] if isinstance(gpu, str) else gpu, **described)
+    return diagnosis_of(machine, flags, cpu=cpu, compiling=compiling)
+
+
+def flags_for(gpus: Sequence[str], **described: str | None) -> list[str]:
+    flags = [word for gpu in gpus for word in ("--gpu", gpu)]
     for name, value in described.items():
         flags += [f"--{name.replace('_', '-')}", value] if value else []
-    return _diagnosis(machine, flags, cpu=cpu, compiling=compiling)
+    return flags
 
 
 def _machine(
@@ -51,12 +56,16 @@ def _machine(
     if snapshot is None:
         rules = partial(import_module, "gpuready._doctor.diagnose")
         return examine(python, ask_driver=ask_driver, meanwhile=rules)
-    if python is not None:
-        fix = Fix("To check an environment here for another machine, use --gpu and --driver.")
-        raise UsageError("usage", "--from and --python each name an environment", fix=fix)
     from gpuready._workflows.probe import read_snapshot
 
-    return snapshot if isinstance(snapshot, Snapshot) else read_snapshot(snapshot)
+    there = snapshot if isinstance(snapshot, Snapshot) else read_snapshot(snapshot)
+    if python is None:
+        return there
+    # This environment, for that machine.
+    here = examine(python, ask_driver=False)
+    findings = (*(f for f in there.findings if f.cause != "python-broken"), *here.findings)
+    own = {"python": here.python, "software": here.software, "variables": here.variables}
+    return replace(there, findings=findings, toolkits=here.toolkits, **own)
 
 
 def _described(
@@ -73,7 +82,10 @@ def _described(
     return replace(other, findings=findings, unknown={**machine.unknown, **other.unknown})
 
 
-def _diagnosis(machine: Snapshot, flags: list[str], *, cpu: bool, compiling: bool) -> Diagnosis:
+def diagnosis_of(
+    machine: Snapshot, flags: Sequence[str], *, cpu: bool, compiling: bool = False
+) -> Diagnosis:
+    """`flags` describe the machine, for the commands that fixes give."""
     from gpuready._compat.constraints import target_of
     from gpuready._doctor.diagnose import diagnose
     from gpuready._doctor.rule import Case

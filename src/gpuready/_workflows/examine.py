@@ -52,6 +52,7 @@ def _start_describing(named: Path | None, children: ExitStack) -> Callable[[], P
 def _with_environment(host: Snapshot, description: Callable[[], Python] | None) -> Snapshot:
     from gpuready._apply.record import read_record
     from gpuready._installed.cache import software_in
+    from gpuready._journal.state import interrupted
 
     if description is None:
         return replace(host, unknown={**host.unknown, "python": "there is no python on PATH"})
@@ -67,4 +68,5 @@ def _with_environment(host: Snapshot, description: Callable[[], Python] | None) 
     except (UsageError, OSError):  # `install` and `verify` say what is wrong with it
         record = None
     software = replace(software, cpu_accepted=record is not None and record.cpu)
-    return replace(host, python=python, software=software)
+    unfinished = interrupted(Path(python.prefix))
+    return replace(host, python=python, software=replace(software, unfinished=unfinished))

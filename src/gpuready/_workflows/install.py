@@ -3,13 +3,16 @@
 import tempfile
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gpuready._apply.folder import locked, require_free
 from gpuready._apply.record import read_record
 from gpuready._compat.gpus import gpus_in_use
 from gpuready._model.errors import GpureadyError, UsageError, file_errors_explained
-from gpuready._model.finding import Finding, Fix, errors_in
+from gpuready._model.finding import Finding, Fix, errors_in, ordered
 from gpuready._model.reporter import Reporter
 from gpuready._model.verdict import Installation
+from gpuready._model.versions import minor
 from gpuready._plan.target import choose_target
 from gpuready._probe.interpreter import default_environment, describe, locate
 from gpuready._probe.machine import with_gpus
@@ -17,10 +20,12 @@ from gpuready._resolve.vendor import blame_vendor
 from gpuready._system.package_settings import package_settings
 from gpuready._verify.judge import NO_GPU_TO_REQUIRE, Conditions
 from gpuready._workflows.construct import construct
+from gpuready._workflows.in_place.outcome import change_in_place
+from gpuready._workflows.in_place.start import job_for, recovered
 from gpuready._workflows.locking import Replanner
 from gpuready._workflows.options import Options
 from gpuready._workflows.plan import Choice, Situation, choose, situate
-from gpuready._workflows.reuse import cannot_change, reuse
+from gpuready._workflows.reuse import reuse
 from gpuready._workflows.verify import check_demands
 
 
@@ -36,6 +41,15 @@ def install(
 ) -> Installation:
     check_demands(cpu=options.cpu, require_gpu=require_gpu, timeout=timeout)
     situation = situate(options)
+    require_installable(situation)
+    conditions = conditions_for(options, situation, require_gpu, timeout)
+    if findings := _no_gpu_to_require(conditions):
+        return _refused(findings)
+    with locked(situation.folder):
+        return _install(options, situation, conditions, reporter, yes=yes, keep=keep)
+
+
+def require_installable(situation: Situation) -> None:
     if not situation.installable_here:
         raise UsageError(
             "usage",
@@ -43,11 +57,6 @@ def install(
             "can be planned here, but not installed",
             fix=Fix("Use gpuready plan, or run install on such a machine."),
         )
-    conditions = _conditions(options, situation, require_gpu, timeout)
-    if findings := _no_gpu_to_require(conditions):
-        return _refused(findings)
-    with locked(situation.folder):
-        return _install(options, situation, conditions, reporter, yes=yes, keep=keep)
 
 
 def _install(
@@ -61,12 +70,10 @@ def _install(
 ) -> Installation:
     folder = situation.folder
     record = read_record(folder)
-    if record and record.state == "ready":
-        target, findings = choose_target(situation.machine, cpu=options.cpu)
-        if errors_in(findings):
-            return _refused(errors_in(findings))
-        python = describe(locate(folder))
-        return reuse(record, python, situation.request, target, conditions, reporter)
+    made = record is not None and record.state == "ready"
+    exists = options.env is None and bool(situation.machine.python or default_environment())
+    if made or (exists and (record is None or record.state != "building")):
+        return _install_in_place(options, situation, conditions, reporter, yes=yes, keep=keep)
     replanner = Replanner(situation, choose(situation))
     if errors_in(choose_target(situation.machine, cpu=options.cpu)[1]):
         return _refused(replanner.choice.plan.findings)
@@ -76,9 +83,6 @@ def _install(
         choice = replanner.choice
         if not choice.plan.builds:
             return _refused(choice.plan.findings)
-        exists = situation.machine.python or default_environment()
-        if options.env is None and exists and record is None:
-            raise cannot_change(folder, "gpuready did not make it.")
         require_free(folder)
         _consent(choice, folder, reporter, yes=yes)
         cpu = options.cpu or (options.elsewhere and not gpus_in_use(situation.machine.gpus))
@@ -100,7 +104,39 @@ def _install(
     return _refused(replanner.choice.plan.findings)
 
 
-def _conditions(
+def _install_in_place(
+    options: Options,
+    situation: Situation,
+    conditions: Conditions,
+    reporter: Reporter,
+    *,
+    yes: bool,
+    keep: bool,
+) -> Installation:
+    request, folder = situation.request, situation.folder
+    target, findings = choose_target(situation.machine, cpu=options.cpu)
+    if errors_in(findings):
+        return _refused(errors_in(findings))
+    notes = recovered(folder, reporter, yes=yes)
+    named = situation.machine.python if options.env is None else None
+    python = describe(Path(named.path) if named else locate(folder))
+    if request.python not in (None, minor(python.version)):
+        raise UsageError(
+            "environment-exists",
+            f"{folder} has Python {python.version}, and an environment's Python cannot be changed",
+            fix=Fix(f"Add --env with a new folder for Python {request.python}."),
+        )
+    record = read_record(folder)
+    result = reuse(record, python, request, target, conditions, reporter) if record else None
+    if result is None or not result.ok:
+        job = job_for(
+            "install", options, situation, python, conditions, reporter, yes=yes, keep=keep
+        )
+        result = change_in_place(job)
+    return replace(result, findings=ordered((*result.findings, *notes)))
+
+
+def conditions_for(
     options: Options, situation: Situation, require_gpu: bool, timeout: float | None
 ) -> Conditions:
     """Verification happens here, whichever machine was planned for."""

@@ -1,6 +1,7 @@
 """From a plan to a lock, planning again around builds that cannot be had or turn out unfit."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from gpuready._compat.constraints import Obstacle
 from gpuready._model.errors import GpureadyError
 from gpuready._model.finding import Finding, Fix, ordered
 from gpuready._model.reporter import Reporter
-from gpuready._plan.supply import CATALOG
+from gpuready._plan.supply import CATALOG, Supply
 from gpuready._resolve.compiler import Compiler
 from gpuready._resolve.lock import Lock, require_default_index, resolve
 from gpuready._resolve.vendor import VendorError, mirrored, vendor_of
@@ -31,10 +32,17 @@ def compiler_for(
 class Replanner:
     """Holds the current choice, and what has been learnt that the catalog did not know."""
 
-    def __init__(self, situation: Situation, choice: Choice) -> None:
+    def __init__(
+        self,
+        situation: Situation,
+        choice: Choice,
+        chooser: Callable[[Situation, Supply], Choice] = choose,
+        supply: Supply = CATALOG,
+    ) -> None:
         self.situation = situation
         self.choice = choice
-        self._supply = CATALOG
+        self._chooser = chooser
+        self._supply = supply
         self._scout: Scout | None = None
         self._warnings: dict[str, Finding] = {}
 
@@ -91,7 +99,7 @@ class Replanner:
         return True
 
     def _choose_again(self) -> None:
-        choice = choose(self.situation, self._supply)
+        choice = self._chooser(self.situation, self._supply)
         findings = ordered((*self._warnings.values(), *choice.plan.findings))
         decision = replace(choice.decision, plan=replace(choice.plan, findings=findings))
         self.choice = replace(choice, decision=decision)

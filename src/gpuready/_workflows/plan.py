@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from gpuready._apply.record import read_record
 from gpuready._compat.constraints import target_of
+from gpuready._journal.state import interrupted
 from gpuready._model.errors import UsageError, file_errors_explained
-from gpuready._model.finding import Finding
+from gpuready._model.finding import Finding, ordered
 from gpuready._model.plan import Plan, Request
 from gpuready._model.snapshot import Python, Snapshot
 from gpuready._model.specs import SpecLine
@@ -59,7 +60,12 @@ class Choice(msgspec.Struct, frozen=True):
 
 @file_errors_explained()
 def plan(options: Options) -> Plan:
-    return propose(situate(options)).plan
+    situation = situate(options)
+    proposed = propose(situation).plan
+    if unfinished := interrupted(situation.folder):
+        findings = ordered((*proposed.findings, replace(unfinished, severity="warning")))
+        return replace(proposed, findings=findings)
+    return proposed
 
 
 def situate(options: Options) -> Situation:
@@ -71,14 +77,18 @@ def situate(options: Options) -> Situation:
         summary = f"--python is Python {python.version}, but --python-version asks for {version}"
         raise UsageError("usage", summary)
     host = probe_host(folder)
-    machine = _machine(options, host)
+    machine = machine_for(options, host)
     reported = minor(machine.python.version) if machine.python else None
-    machine = replace(described.describe(machine, options.description), python=python)
+    machine = replace(machine, python=python)
     version = version or (minor(python.version) if python else None)
     request = parse_specs(lines, target_of(machine).platform, version)
     notes = (*request.notes, *map(_by_address, request.addresses))
     request = replace(request, cpu=options.cpu, notes=notes)
     return Situation(request, host, machine, folder, reported)
+
+
+def machine_for(options: Options, host: Snapshot) -> Snapshot:
+    return described.describe(_machine(options, host), options.description)
 
 
 def _machine(options: Options, host: Snapshot) -> Snapshot:

@@ -6,41 +6,69 @@ from msgspec.structs import replace
 
 from gpuready._catalog.load import frameworks
 from gpuready._compat.constraints import glibc_too_new, target_of
+from gpuready._model.diagnosis import Remedy, Repair
 from gpuready._model.finding import Fix, command
-from gpuready._model.plan import Request, Wanted
-from gpuready._model.snapshot import Snapshot
+from gpuready._model.plan import Build, Request, Wanted
+from gpuready._model.snapshot import Python, Snapshot
 from gpuready._model.software import InstalledBuild
-from gpuready._model.versions import numbers
+from gpuready._model.versions import minor, numbers
 from gpuready._plan.planner import decide
 
 _NEW_ENVIRONMENT = ("--env", "gpu-env")
 
 
 def replacement(build: InstalledBuild, machine: Snapshot, flags: Sequence[str]) -> Fix:
-    """The same release where one of its builds fits, else the best one."""
+    """In this environment where that can be done, and of the same release where one fits."""
     name, release = build.framework, ".".join(map(str, numbers(build.version)))
     installed = {each.title for each in build.extensions}
-    companions = [each for each in frameworks()[name].companions if each in installed]
+    companions = dict.fromkeys((c for c in frameworks()[name].companions if c in installed), "")
     stuck = any(glibc_too_new(build.glibc_below, target_of(machine)))
     specifiers = ("",) if stuck or not release else (f"=={release}", "")
+    python = _changeable(machine, build)
 
-    def install(specifier: str, *more: str) -> tuple[str]:
+    def here(summary: str, *more: str) -> Remedy:
+        assert python is not None
+        line = command("gpuready", "fix", "--python", python.path, *flags, *more)
+        return Remedy(summary, (line,), repair=Repair(rebuild=not more))
+
+    def anew(summary: str, specifier: str, *more: str) -> Fix:
         words = (name + specifier, *companions, *flags, *more, *_NEW_ENVIRONMENT)
-        return (command("gpuready", "install", *words),)
+        return Fix(summary, (command("gpuready", "install", *words),))
+
+    def best(python: Python | None) -> tuple[Build, str] | None:
+        # The machine's own faults have findings of their own.
+        sound = replace(machine, findings=(), python=python)
+        for specifier in specifiers:
+            request = Request((Wanted(name, specifier, companions),))
+            request = replace(request, python=minor(python.version) if python else None)
+            if builds := decide(sound, request).plan.builds:
+                return builds[0], specifier
+        return None
 
     if not machine.gpus and build.accelerator != "cpu":
-        summary = "Let gpuready make an environment with all that it needs, for the GPU you name."
-        return Fix(summary, install(specifiers[0], "--gpu", "NAME"))
-    # The machine's own faults have findings of their own, and the Python is the planner's choice.
-    machine = replace(machine, findings=(), python=None)
-    for specifier in specifiers:
-        wanted = Wanted(name, specifier, dict.fromkeys(companions, ""))
-        plan = decide(machine, Request((wanted,))).plan
-        if plan.builds:
-            best = plan.builds[0]
-            kind = {"cuda": f" with CUDA {best.cuda}", "rocm": f" with ROCm {best.rocm}"}
-            title = f"{build.title} {best.version}{kind.get(best.accelerator, '')}"
-            summary = f"{title} fits this machine:"
-            return Fix(summary, install(specifier))
+        summary = "Name the GPU that it is for, and gpuready brings all that it needs:"
+        more = ("--gpu", "NAME")
+        return here(summary, *more) if python else anew(summary, specifiers[0], *more)
+    if python and (found := best(python)):
+        if (found[0].version, bool(found[0].cuda)) == (release, True) and _only_lacks(build):
+            return here("Let gpuready bring the libraries that this release needs:")
+        return here(f"{_title(build, found[0])} fits this machine:")
+    if found := best(None):
+        return anew(f"{_title(build, found[0])} fits this machine, in a new environment:", found[1])
     why = command("gpuready", "plan", name, *flags)
     return Fix(f"No known build of {build.title} fits this machine. This says why:", (why,))
+
+
+def _changeable(machine: Snapshot, build: InstalledBuild) -> Python | None:
+    python, packages = machine.python, machine.software.packages if machine.software else ()
+    condas = any(each.installer == "conda" for each in packages if each.name in build.distributions)
+    return None if python is None or python.externally_managed or condas else python
+
+
+def _only_lacks(build: InstalledBuild) -> bool:
+    return any(each.library and not each.found for each in build.lookups)
+
+
+def _title(installed: InstalledBuild, build: Build) -> str:
+    kinds = {"cuda": f" with CUDA {build.cuda}", "rocm": f" with ROCm {build.rocm}"}
+    return f"{installed.title} {build.version}{kinds.get(build.accelerator, '')}"

@@ -1,4 +1,4 @@
-"""`install` on an environment that exists: nothing to do, or nothing that we may do."""
+"""`install` on an environment that gpuready made, and that holds what is asked for."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,16 +12,13 @@ from gpuready._apply.record import Record, write_record
 from gpuready._catalog.load import builds
 from gpuready._catalog.schema import CatalogBuild
 from gpuready._compat.constraints import Target, machine_obstacles
-from gpuready._model.errors import UsageError
-from gpuready._model.finding import Finding, Fix, ordered
+from gpuready._model.finding import Finding, ordered
 from gpuready._model.nvidia_wheels import CUDNN_WHEEL
 from gpuready._model.plan import Build, Request, Wanted
 from gpuready._model.reporter import Reporter
 from gpuready._model.snapshot import Python
 from gpuready._model.verdict import Installation, Verification
-from gpuready._model.versions import minor
 from gpuready._plan.candidates import is_kind_for, matches
-from gpuready._system.installer_errors import without_secrets
 from gpuready._verify.judge import Conditions
 from gpuready._workflows.verify import verify_all
 
@@ -33,10 +30,11 @@ def reuse(
     target: Target,
     conditions: Conditions,
     reporter: Reporter,
-) -> Installation:
+) -> Installation | None:
+    """None where the environment does not hold what was asked for."""
     folder = Path(python.prefix)
-    if difference := _difference(record, python, request, target):
-        raise cannot_change(folder, difference)
+    if not _satisfies(record, python, request, target):
+        return None
     names = [wanted.framework for wanted in request.wanted]
     findings: tuple[Finding, ...] = ()
     verification = record.verification
@@ -75,45 +73,27 @@ def circumstances(python: Python, names: list[str], conditions: Conditions) -> s
     return fingerprint(python, (names, facts, conditions.gpu_expected))
 
 
-def cannot_change(folder: Path, why: str) -> UsageError:
-    return UsageError(
-        "environment-exists",
-        f"{folder} is an existing environment, and gpuready only installs into new ones",
-        f"{why} Nothing was touched.",
-        fix=Fix("Add --env with a new folder, and name everything that it should hold."),
-    )
-
-
-def _difference(record: Record, python: Python, request: Request, target: Target) -> str | None:
-    if request.python not in (None, minor(python.version)):
-        return f"It has Python {python.version}, not {request.python}."
-    if request.addresses:
-        return f"Whether it has {without_secrets(request.addresses[0])} cannot be told."
+def _satisfies(record: Record, python: Python, request: Request, target: Target) -> bool:
     others = list(map(Requirement, request.others))
     for wanted in request.wanted:
         build = next((b for b in record.builds if b.framework == wanted.framework), None)
-        if build is None:
-            return f"It has no {wanted.framework}."
-        if problem := _unfit(build, python, wanted, target):
-            return f"Its {build.requirements[0]} {problem}."
+        if build is None or not _still_fits(build, python, wanted, target):
+            return False
         others += map(Requirement, build.requirements)
         others += [Requirement(name + specifier) for name, specifier in wanted.companions.items()]
     for requirement in others:
         version = python.packages.get(canonicalize_name(requirement.name))
         needed = requirement.marker is None or requirement.marker.evaluate()
         if needed and not (version and requirement.specifier.contains(version, prereleases=True)):
-            return f"It has no {requirement}."
-    return None
+            return False
+    return not request.addresses
 
 
-def _unfit(build: Build, python: Python, wanted: Wanted, target: Target) -> str | None:
-    """An installed build that still fits is kept, even where a newer one could now be had."""
+def _still_fits(build: Build, python: Python, wanted: Wanted, target: Target) -> bool:
+    """An installed build is kept, even where a newer one could now be had."""
     entry = _entry(build, python, target)
-    if not matches(wanted, entry):
-        return f"is not {wanted.framework}{wanted.specifier}"
-    if target.gpus and not is_kind_for(build.framework, entry, target):
-        return "is not a build for this GPU"
-    return next((obstacle.lack for obstacle in machine_obstacles(entry, target)), None)
+    right_kind = not target.gpus or is_kind_for(build.framework, entry, target)
+    return matches(wanted, entry) and right_kind and not any(machine_obstacles(entry, target))
 
 
 def _entry(build: Build, python: Python, target: Target) -> CatalogBuild:

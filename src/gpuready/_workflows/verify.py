@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gpuready._apply.record import read_record
 from gpuready._catalog.load import frameworks
+from gpuready._journal.state import interrupted
 from gpuready._model.errors import UsageError, file_errors_explained
 from gpuready._model.finding import Finding, Fix, command, ordered
 from gpuready._model.reporter import Reporter
@@ -35,6 +36,8 @@ def verify(
     if interpreter is None:
         raise UsageError("usage", "There is no python on PATH", fix=Fix("Name one with --python."))
     python = describe(interpreter)
+    if (unfinished := interrupted(Path(python.prefix))) and unfinished.severity == "error":
+        return Verification((), (unfinished,))
     wanted = wanted or [name for name, f in frameworks().items() if find_installed(f, python)]
     if not wanted:
         return Verification((), (_missing(" or ".join(frameworks()), python),))

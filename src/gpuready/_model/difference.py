@@ -1,0 +1,14 @@
+"""What is about to be done to an existing environment."""
+
+import msgspec
+
+from gpuready._model.finding import Finding
+from gpuready._model.history import PackageChange
+
+
+class Difference(msgspec.Struct, frozen=True):
+    faults: tuple[Finding, ...]  # that it is meant to mend
+    packages: tuple[PackageChange, ...]
+    download_size: int
+    settings: tuple[str, ...]
+    findings: tuple[Finding, ...]

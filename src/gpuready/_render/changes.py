@@ -1,0 +1,56 @@
+"""A change to an existing environment, for people: before it is made, and after."""
+
+from collections.abc import Iterable
+
+from gpuready._model.difference import Difference
+from gpuready._model.finding import command
+from gpuready._model.history import PackageChange
+from gpuready._model.sizes import size_text
+from gpuready._model.verdict import Installation
+from gpuready._render.screen import Screen
+
+
+def show_difference(screen: Screen, difference: Difference) -> None:
+    for fault in difference.faults:
+        screen.marked(fault.severity, fault.summary)
+    size = f", downloading {size_text(difference.download_size)}" * bool(difference.download_size)
+    screen.marked("step", f"To be changed{size}")
+    show_packages(screen, difference.packages)
+    for line in difference.settings:
+        screen.field("Set up", line)
+    if not (difference.packages or difference.settings):
+        screen.field("Set up", "Links and an import hook, so that it finds its libraries")
+    screen.findings(difference.findings)
+    screen.blank()
+
+
+def show_packages(screen: Screen, changes: Iterable[PackageChange]) -> None:
+    for each in changes:
+        if each.before is None or each.after is None:
+            screen.field(
+                "Add" if each.after else "Remove", f"{each.name} {each.after or each.before}"
+            )
+        elif each.before == each.after:
+            screen.field("Reinstall", f"{each.name} {each.after}")
+        else:
+            screen.field("Change", f"{each.name} {each.before} to {each.after}")
+
+
+def show_outcome(screen: Screen, result: Installation) -> None:
+    screen.blank()
+    for fault in result.mended:
+        screen.marked("ok", f"Mended: {fault.summary}")
+        for line in fault.evidence:
+            if " sets " in line:  # the shell's own setting is still there
+                screen.detail(line)
+    if result.changed:
+        screen.marked(
+            "ok" if result.ok else "info", "Changed" if result.ok else "The change was kept"
+        )
+        screen.detail("To take it back:")
+        screen.command(command("gpuready", "undo", "--python", result.python or ""))
+    else:
+        screen.marked(
+            "ok" if result.ok else "info",
+            "Nothing had to change" if result.ok else "Nothing was changed",
+        )

@@ -1,0 +1,1 @@
+"""Changes an existing environment, for `install` and `fix`."""

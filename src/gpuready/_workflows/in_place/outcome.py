@@ -1,0 +1,149 @@
+"""Changes an environment, verifies it, and keeps the change or takes it back."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gpuready._apply.record import Record, encoded, read_record, record_file
+from gpuready._apply.writer import StagingWriter
+from gpuready._model.diagnosis import Diagnosed
+from gpuready._model.finding import Finding, Fix, errors_in, ordered
+from gpuready._model.history import PackageChange
+from gpuready._model.plan import Build
+from gpuready._model.snapshot import Python
+from gpuready._model.software import InstalledBuild
+from gpuready._model.verdict import Installation, Verification
+from gpuready._model.versions import numbers
+from gpuready._probe.shell_settings import where_set
+from gpuready._workflows.construct import OUTSIDE_CAUSES
+from gpuready._workflows.in_place.job import Job
+from gpuready._workflows.in_place.rounds import Rounds
+from gpuready._workflows.verify import verify_all
+
+
+def change_in_place(job: Job) -> Installation:
+    """The caller holds the environment's lock."""
+    with ExitStack() as exits:
+        rounds = Rounds(job, exits)
+        asked = bool(job.situation.request.wanted)
+        rounds.run()
+        python = rounds.state.python
+        if rounds.refusal and (asked or not rounds.change):
+            return Installation(None, (), (), ordered((*rounds.refusal, *rounds.notes)))
+        started = time.monotonic()
+        verification = Verification((), ())
+        if asked or rounds.change:
+            verification = verify_all(rounds.scope, python, job.conditions, job.reporter)
+        seconds = {"verification": time.monotonic() - started}
+        remaining = list(_remaining(rounds, asked=asked))
+        kept = job.keep or _is_sound(rounds, remaining, verification)
+        if kept:
+            _remember(rounds, job)
+            if rounds.change:
+                rounds.change.commit()
+    changed = kept and rounds.change is not None
+    findings = [*map(partial(_with_its_line, python), remaining), *rounds.refusal, *rounds.notes]
+    # The doctor's word on a cause comes with evidence, and a check's only repeats it.
+    told = {finding.cause for finding in errors_in(remaining)}
+    findings += [each for each in verification.findings if each.cause not in told]
+    if rounds.change and not kept:
+        fix = Fix("Pass --keep to keep it and look into it.")
+        findings.append(Finding("rolled-back", "info", "The change was taken back", fix=fix))
+    still = {_kind(each) for each in remaining}
+    mended = {f.summary: f for f in rounds.attempted if changed and _kind(f) not in still}
+    builds = (rounds.builds.get(n) or _as_build(rounds.state.builds.get(n)) for n in rounds.scope)
+    return Installation(
+        python.path,
+        tuple(filter(None, builds)),
+        verification.verdicts,
+        ordered(findings),
+        changed,
+        seconds,
+        in_place=True,
+        changes=_net(rounds.packages) if changed else (),
+        mended=tuple(_with_its_line(python, f) for f in mended.values()),
+    )
+
+
+def _remaining(rounds: Rounds, *, asked: bool) -> Iterator[Diagnosed]:
+    """`install` speaks of what it was asked for, and of what it broke."""
+    before = set(map(_kind, rounds.first.diagnosis.findings))
+    for finding in rounds.state.diagnosis.findings:
+        new_error = finding.severity == "error" and _kind(finding) not in before
+        if (
+            finding.severity != "info"
+            and (not asked or finding.framework in rounds.scope or new_error)
+        ) or (finding.cause == "framework-missing" and not asked):
+            yield finding
+
+
+def _is_sound(rounds: Rounds, remaining: list[Diagnosed], verification: Verification) -> bool:
+    """Or at least no worse than it was, with the rest of the fault outside the environment."""
+    before = set(map(_kind, errors_in(rounds.first.diagnosis.findings)))
+    errors = [each for each in remaining if each.severity == "error"]
+    outside = [each for each in errors if _lies_outside(each)]
+    if any(_kind(each) not in before for each in errors if each not in outside):
+        return False
+    failures = errors_in(verification.findings)
+    return not failures or bool(outside) or failures[0].cause.startswith(OUTSIDE_CAUSES)
+
+
+def _lies_outside(finding: Diagnosed) -> bool:
+    repair = finding.repair
+    return finding.framework is None or bool(repair and repair.setting and not repair.preload)
+
+
+def _kind(finding: Diagnosed) -> tuple[str | None, str, str]:
+    return finding.framework, finding.rule, finding.cause
+
+
+def _with_its_line(python: Python, finding: Diagnosed) -> Diagnosed:
+    repair = finding.repair
+    lines = where_set(repair.setting, repair.value, python) if repair and repair.setting else ()
+    return replace(finding, evidence=(*finding.evidence, *lines))
+
+
+def _remember(rounds: Rounds, job: Job) -> None:
+    prefix = Path(rounds.state.python.prefix)
+    old = read_record(prefix)
+    record = old or Record("adopted")
+    builds = {build.framework: build for build in record.builds} | rounds.builds
+    record = replace(record, cpu=job.cpu, builds=(*builds.values(),) if old else ())
+    if record != (old or Record("adopted")):
+        writer = StagingWriter(rounds.begun().staging())
+        writer.write(record_file(prefix), encoded(record))
+        rounds.begun().step((), writer.incoming, ())
+
+
+def _net(changes: list[PackageChange]) -> tuple[PackageChange, ...]:
+    first = {each.name: each.before for each in reversed(changes)}
+    last = {each.name: each.after for each in changes}
+    return tuple(PackageChange(n, first[n], last[n]) for n in sorted(last) if first[n] or last[n])
+
+
+def _as_build(build: InstalledBuild | None) -> Build | None:
+    if build is None:
+        return None
+    return Build(
+        framework=build.framework,
+        version=".".join(map(str, numbers(build.version))),
+        accelerator=build.accelerator or "cpu",
+        cuda=build.cuda,
+        cudnn=build.cudnn,
+        rocm=build.rocm,
+        requirements=(f"{build.distributions[0]}=={build.version}",),
+        conda_requirements=(),
+        index=build.index_options[-1] if build.index_options else None,
+        index_kind=None,
+        architectures=build.kernels.native if build.kernels else (),
+        ptx=build.kernels.ptx if build.kernels else (),
+        download_size=None,
+        confidence="measured",
+        source="the installed files",
+        reasons=("It is installed, and stays.",),
+        passed_over=(),
+    )

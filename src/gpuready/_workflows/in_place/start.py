@@ -1,0 +1,69 @@
+"""What `install` and `fix` settle before they look at an existing environment."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gpuready._apply.record import read_record
+from gpuready._compat.gpus import gpus_in_use
+from gpuready._journal.rollback import recover
+from gpuready._journal.state import interrupted
+from gpuready._model.errors import UnfinishedError
+from gpuready._model.finding import Finding, command
+from gpuready._model.reporter import Reporter
+from gpuready._model.snapshot import Python
+from gpuready._plan.supply import CATALOG
+from gpuready._system.installer_errors import without_secrets
+from gpuready._system.package_settings import package_settings
+from gpuready._verify.judge import Conditions
+from gpuready._workflows.doctor import flags_for
+from gpuready._workflows.in_place.job import Job
+from gpuready._workflows.options import Options
+from gpuready._workflows.plan import Situation
+
+
+def recovered(prefix: Path, reporter: Reporter, *, yes: bool) -> tuple[Finding, ...]:
+    """An unfinished change is taken back first, with consent."""
+    found = interrupted(prefix)
+    if found is None or found.severity != "error":
+        return ()
+    if found.cause != "interrupted" or not (yes or reporter.ask(f"{found.summary}. Take it back?")):
+        raise UnfinishedError(found.cause, found.summary, *found.evidence, fix=found.fix)
+    reporter.step("Taking back the change that was interrupted")
+    recover(prefix)
+    return (Finding("interrupted", "warning", f"{found.summary}, and was taken back first"),)
+
+
+def job_for(
+    verb: str,
+    options: Options,
+    situation: Situation,
+    python: Python,
+    conditions: Conditions,
+    reporter: Reporter,
+    *,
+    yes: bool,
+    keep: bool,
+) -> Job:
+    record, given = read_record(Path(python.prefix)), options.description
+    # `install` without --cpu asks for the GPU again, and `fix` goes by what was accepted.
+    remembered = verb == "fix" and record is not None and record.cpu and not given.gpus
+    no_gpu_there = options.elsewhere and not gpus_in_use(situation.machine.gpus)
+    cpu = options.cpu or remembered or no_gpu_there
+    flags = flags_for(
+        given.gpus, driver=given.driver, os=given.os, glibc=given.glibc, cpu_arch=given.cpu_arch
+    )
+    return Job(
+        title=without_secrets(command(verb, *options.specs)),
+        specs=tuple(options.specs),
+        interpreter=Path(python.path),
+        situation=situation,
+        conditions=replace(conditions, cpu_accepted=conditions.cpu_accepted or remembered),
+        flags=tuple(flags),
+        cpu=cpu,
+        yes=yes,
+        keep=keep,
+        settings=package_settings(),
+        supply=CATALOG,
+        reporter=reporter,
+    )
