@@ -109,7 +109,8 @@ def _read_step(folder: Path, number: int) -> Step:
     step = _read(folder, f"step-{number}", Step)
     if step.number != number:
         raise _damaged(folder, f"step-{number} holds step {step.number}.")
-    paths = [entry[0] for entry in (*step.outgoing, *step.incoming, *step.removed, *step.made)]
+    paths = [file[0] for file in step.outgoing + step.incoming]
+    paths += [path for path, _ in step.removed + step.made]
     for path in (*paths, *step.caches, *step.metadata, *step.trees):
         if _ODD_PART.search(f"/{path}/") or "\0" in path or f"{path}/".startswith(f"{CHANGES}/"):
             raise _damaged(folder, f"step-{number} names {path!a}, outside the environment.")

@@ -65,7 +65,8 @@ class _Speller:
 
     def __init__(self, root: Root, leaving: Container[str]) -> None:
         self._root, self._leaving = root, leaving
-        self._known = {os.path.abspath(root.prefix): "", os.path.dirname(root.base): ""}
+        spellings = (os.path.abspath(root.prefix), os.path.dirname(root.base))
+        self._known: dict[str, str | None] = dict.fromkeys(spellings, "")
 
     def relative(self, location: Path) -> str:
         text = os.fspath(location)

@@ -6,6 +6,8 @@ import msgspec
 
 from gpuready._model.finding import Finding, errors_in
 
+State = Literal["done", "running", "interrupted", "undoing", "unreadable"]
+
 
 class PackageChange(msgspec.Struct, frozen=True):
     """None is "not installed"; equal versions mean reinstalled."""
@@ -24,7 +26,7 @@ class PastChange(msgspec.Struct, frozen=True):
     number: int
     time: str | None
     title: str | None
-    state: Literal["done", "running", "interrupted", "undoing", "unreadable"]
+    state: State
     packages: tuple[PackageChange, ...] = ()
     backup_size: int = 0
 

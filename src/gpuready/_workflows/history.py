@@ -15,11 +15,12 @@ from gpuready._journal.pruning import backup_size, forget
 from gpuready._journal.state import interrupted, is_alive
 from gpuready._model.errors import GpureadyError, UsageError, file_errors_explained
 from gpuready._model.finding import Finding, Fix, command, ordered
-from gpuready._model.history import History, PackageChange, PastChange
+from gpuready._model.history import History, PackageChange, PastChange, State
 from gpuready._model.reporter import Reporter
 from gpuready._probe.interpreter import default_environment, default_interpreter, describe, locate
 
 Target = str | os.PathLike[str] | None
+_STATES: dict[str, State] = {"done": "done", "running": "interrupted", "undoing": "undoing"}
 _SIGNS = (OWN_FOLDER, "pyvenv.cfg", "conda-meta")
 
 
@@ -87,19 +88,19 @@ def past_change(folder: Path, size: int = 0) -> PastChange:
     if folder.suffix == VOID:
         return PastChange(number_of(folder), None, None, "running" if alive else "interrupted")
     journal = read_journal(folder)
-    state = journal.progress.state
     return PastChange(
         number_of(folder),
         _iso(journal.header.time),
         journal.header.title,
-        "done"
-        if state == "done"
-        else "running"
-        if alive
-        else ("undoing" if state == "undoing" else "interrupted"),
+        "running" if alive else _STATES[journal.progress.state],
         net_changes(change for step in journal.steps for change in step.packages),
         size,
     )
+
+
+def creation_record(prefix: Path) -> Record | None:
+    record = read_record(prefix)
+    return record if record and record.state != "adopted" else None
 
 
 def creation(prefix: Path, record: Record) -> PastChange:
@@ -127,7 +128,7 @@ def _history(prefix: Path) -> History:
                 changes.append(PastChange(number_of(folder), None, None, "unreadable", (), size))
                 findings.append(error.finding)
     try:
-        if record := read_record(prefix):
+        if record := creation_record(prefix):
             changes.append(creation(prefix, record))
     except GpureadyError as error:
         findings.append(error.finding)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gpuready._apply.creation import remove, require_removable
 from gpuready._apply.folder import locked
-from gpuready._apply.record import Record, read_record
+from gpuready._apply.record import Record
 from gpuready._journal import rollback
 from gpuready._journal.layout import change_folders
 from gpuready._journal.pruning import tidy
@@ -16,6 +16,7 @@ from gpuready._workflows.history import (
     Target,
     consent,
     creation,
+    creation_record,
     find_environment,
     not_named,
     past_change,
@@ -26,14 +27,14 @@ from gpuready._workflows.history import (
 def undo(python: Target, reporter: Reporter, *, yes: bool) -> Undoing:
     prefix, chosen = find_environment(python)
     if not chosen:
-        if change_folders(prefix) or read_record(prefix):
+        if change_folders(prefix) or creation_record(prefix):
             raise not_named(prefix, "undo")
         return _nothing(prefix)
     with locked(prefix):
         try:
             if folders := change_folders(prefix):
                 return _take_back(prefix, folders[-1], reporter, yes=yes)
-            if record := read_record(prefix):
+            if record := creation_record(prefix):
                 return _remove(prefix, record, reporter, yes=yes)
         except GpureadyError as error:
             if error.exit_status != 1:
