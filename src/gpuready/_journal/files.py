@@ -42,6 +42,10 @@ class Root:
     def names(self, folder: str) -> list[str]:
         return os.listdir(self.base + folder) if self.is_folder(folder) else []
 
+    def file_names(self, folder: str) -> list[str]:
+        entries = list(os.scandir(self.base + folder)) if self.is_folder(folder) else []
+        return [entry.name for entry in entries if not entry.is_dir(follow_symlinks=False)]
+
     def walk(self, folder: str) -> Iterator[tuple[str, bool]]:
         """Everything below it, and whether each is a folder."""
         for entry in list(os.scandir(self.base + folder)):

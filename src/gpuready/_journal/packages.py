@@ -31,11 +31,11 @@ def modules_by_folder(paths: Iterable[str]) -> dict[str, set[str]]:
 def compiled_from(root: Root, modules: dict[str, set[str]]) -> Iterator[str]:
     for folder, stems in modules.items():
         cache = join(folder, CACHE)
-        for name in root.names(cache):
+        for name in root.file_names(cache):
             if (match := _COMPILED.fullmatch(name)) and match[1] in stems:
                 yield f"{cache}/{name}"
         # Python 2 puts it beside the source, where any Python imports it once the source is gone.
-        for name in root.names(folder):
+        for name in root.file_names(folder):
             if name.endswith(".pyc") and name[:-4] in stems:
                 yield join(folder, name)
 
