@@ -92,6 +92,12 @@ class CatalogBuild(Entry, frozen=True, kw_only=True):
     def code(self) -> Kernels:
         return Kernels(self.kernels, self.ptx, self.ptx_cuda)
 
+    def narrowed(self, read: Kernels) -> Kernels:
+        """A binary has the last word, unless this one was measured and found to fall short."""
+        if not self.vendor_url and set() < set(self.kernels) < set(read.native):
+            return self.code
+        return msgspec.structs.replace(read, ptx_cuda=self.ptx_cuda)
+
 
 class Vendor(Entry, frozen=True):
     """`roots` are addresses besides `root` that the same mirror stands in for."""

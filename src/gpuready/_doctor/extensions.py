@@ -71,7 +71,7 @@ def extension_libraries_load(case: Case) -> Iterator[Observation]:
             summary = f"{extension.subject} cannot find {names}"
             fix = _rebuilt(extension, build)
             finding = Finding("library-missing", "error", summary, evidence, fix)
-        yield _about(finding, build, extension)
+        yield replace(_about(finding, build, extension), folded_as="evidence")
 
 
 def extension_kernels_fit_gpu(case: Case) -> Iterator[Observation]:

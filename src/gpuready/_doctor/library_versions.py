@@ -11,7 +11,7 @@ from gpuready._doctor.rule import Case, Observation
 from gpuready._doctor.wording import library_title, origin, who_wins
 from gpuready._doctor.wrong_libraries import about_copy
 from gpuready._model.bounds import exact
-from gpuready._model.finding import Finding, Fix, Severity
+from gpuready._model.finding import Finding, Severity
 from gpuready._model.software import Copy, InstalledBuild, Lookup
 from gpuready._model.versions import numbers
 
@@ -38,10 +38,11 @@ def parts_are_one_release(case: Case) -> Iterator[Observation]:
             other = next((copy for _, copy, its in members if its != version), None)
             known = nvidia_libraries().get(lookup.library or "") if other else None
             if other and known and known.mixed:
+                releases = f"{other.version} and {found.version}"
                 finding = Finding(
                     "library-conflict",
                     known.mixed,
-                    f"{build.subject} mixes parts of {known.title} {other.version} and {found.version}",
+                    f"{build.subject} mixes parts of {known.title} {releases}",
                     (f"One part is {origin(other)}.", *who_wins(lookup)),
                     better_copy(case, build, lookup),
                 )

@@ -145,10 +145,8 @@ def _accelerator(
 
 def _with_catalog(build: InstalledBuild, entry: CatalogBuild) -> InstalledBuild:
     """Adds what binaries do not show."""
-    kernels = build.kernels and replace(build.kernels, ptx_cuda=entry.ptx_cuda)
-    read = kernels.native if kernels else ()
-    if kernels and not entry.vendor_url and set() < set(entry.kernels) < set(kernels.native):
-        kernels = entry.code  # it was measured too, and then found to fall short elsewhere
+    kernels = build.kernels and entry.narrowed(build.kernels)
+    read = build.kernels.native if build.kernels else ()
     option = "--index-url" if entry.index else "--find-links"
     return replace(
         build,

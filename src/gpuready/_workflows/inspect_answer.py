@@ -41,7 +41,8 @@ def answer(target: str, contents: Contents, libraries: Sequence[Library]) -> Ins
         if own and not any(each.problem for each in own):
             counts = sum((each.entries for each in own), Counter[str]())
             entry, doubts = catalog_entry(known, supported(counts), _cuda(known, own)[0], platform)
-            parts.append(Part(known.title, supported(counts), present(counts), True, entry))
+            whole = entry.narrowed(supported(counts)) if entry else supported(counts)
+            parts.append(Part(known.title, whole, present(counts), True, entry))
             findings += doubts
 
     bulk = kernels_named(name for part in parts for name in _names(part.bulk))

@@ -69,4 +69,6 @@ def catalog_entry(
 
 
 def _faults_only(build: CatalogBuild, cuda: str) -> CatalogBuild:
-    return replace(build, cuda=cuda, cudnn=None, requires=(), runtimes=(), ptx_cuda=None)
+    return replace(
+        build, kernels=(), cuda=cuda, cudnn=None, requires=(), runtimes=(), ptx_cuda=None
+    )

@@ -32,8 +32,10 @@ def change_in_place(job: Job) -> Installation:
         asked = bool(job.situation.request.wanted)
         rounds.run()
         python = rounds.state.python
-        if rounds.refusal and (asked or not rounds.change):
-            return Installation(None, (), (), ordered((*rounds.refusal, *rounds.notes)))
+        if rounds.refusal and not rounds.packages:
+            faults = (each for each in rounds.first.diagnosis.findings if each.severity == "error")
+            findings = [*rounds.refusal] if asked else [*faults, *rounds.refusal]
+            return Installation(None, (), (), ordered(findings))
         started = time.monotonic()
         verification = Verification((), ())
         if asked or rounds.change:

@@ -36,7 +36,7 @@ _MOST_ROUNDS = 6
 
 
 class Rounds:
-    """`change` is None until something is done. `refusal` says why no build fits."""
+    """`change` is None until something is done. `refusal` says why a round could not be made."""
 
     def __init__(self, job: Job, exits: ExitStack) -> None:
         self._job, self._exits = job, exits
@@ -59,10 +59,16 @@ class Rounds:
             if not goal or goal in tried:
                 return
             tried.append(goal)
-            with tempfile.TemporaryDirectory(prefix="gpuready-") as scratch:
-                if self._round(goal, Path(scratch)):
-                    self.attempted += goal.faults
-                    self.state = State(job)
+            try:
+                with tempfile.TemporaryDirectory(prefix="gpuready-") as scratch:
+                    done = self._round(goal, Path(scratch))
+            except GpureadyError as error:
+                if error.exit_status != 1 or len(tried) == 1:
+                    raise
+                self.refusal, done = (error.finding,), False  # what is done may be worth keeping
+            if done:
+                self.attempted += goal.faults
+                self.state = State(job)
             # Later rounds only mend, within the versions and from the places that were asked for.
             pins = tuple(replace(wanted, companions={}) for wanted in request.wanted)
             request = Request(pins, constraints=request.constraints, indexes=request.indexes)
