@@ -156,13 +156,16 @@ def take_back(prefix):
     recover(prefix)
 
 
+def changes_disk(event, arguments):
+    return event in WRITES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
+
+
 def on_boundary(number, action):
     """Calls `action` just before this process's Nth change to the disk."""
     counter = itertools.count()
 
     def hook(event, arguments):
-        writes = event in WRITES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
-        if writes and next(counter) == number:
+        if changes_disk(event, arguments) and next(counter) == number:
             action()
 
     sys.addaudithook(hook)

@@ -47,6 +47,11 @@ def number_of(folder: Path) -> int:
     return int(folder.stem)
 
 
+def is_void(folder: Path) -> bool:
+    """An installer that outlives a killed gpuready can bring back a change's staging alone."""
+    return folder.suffix == VOID or (folder.is_dir() and os.listdir(folder) == ["staging"])
+
+
 def progress_of(folder: Path) -> Progress | None:
     """None unless there is exactly one marker."""
     found = [match for match in map(_MARKER.fullmatch, os.listdir(folder)) if match]

@@ -16,6 +16,7 @@ from gpuready._journal.layout import (
     advance,
     backup_folder,
     change_folders,
+    is_void,
 )
 from gpuready._journal.pruning import forget, tidy
 from gpuready._journal.state import busy, is_alive, undo_fix, unfinished
@@ -36,7 +37,7 @@ def check(prefix: Path, folder: Path) -> Journal | None:
     """Raises what `undo` would refuse with. A void change has no journal to give."""
     if is_alive(folder):
         raise UnfinishedError("locked", busy(prefix).summary, fix=busy(prefix).fix)
-    journal = None if folder.suffix == VOID else read_journal(folder)
+    journal = None if is_void(folder) else read_journal(folder)
     if journal:
         require_undoable(prefix, journal)
     Root(prefix).require_writable([CHANGES, f"{CHANGES}/{folder.name}"])
@@ -72,6 +73,7 @@ def discard(prefix: Path, folder: Path) -> None:
     """It stays the newest change to the last, lest a repeated undo take back the one before."""
     void = folder.with_suffix(VOID)
     if folder != void:
+        delete(void)
         os.rename(folder, void)
     try:
         delete(void)

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from gpuready._journal.layout import CHANGES, REMOVING, VOID, change_folders, progress_of
+from gpuready._journal.layout import CHANGES, REMOVING, VOID, change_folders, is_void, progress_of
 from gpuready._model.errors import GpureadyError
 from gpuready._model.finding import Finding, Fix, command
 
@@ -37,7 +37,7 @@ def is_alive(folder: Path) -> bool:
 
     try:
         with flocked(folder, shared=True) as held:
-            if held or folder.suffix == VOID or not folder.is_dir():
+            if held or is_void(folder) or not folder.is_dir():
                 return False
     except BlockingIOError:
         return True
@@ -72,7 +72,7 @@ def _finding(prefix: Path) -> Finding | None:
     if is_alive(folder):
         return busy(prefix)
     what, evidence = "A change", "Only its journal is left to clear away."
-    if folder.suffix != VOID:
+    if not is_void(folder):
         from gpuready._journal.entries import read_journal
 
         journal = read_journal(folder)

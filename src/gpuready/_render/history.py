@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from gpuready._model.history import History, PackageChange, PastChange, Undoing
+from gpuready._model.history import History, PastChange, Undoing
 from gpuready._model.sizes import size_text
+from gpuready._render.changes import show_packages
 from gpuready._render.screen import Screen
 
 _STATES = {
@@ -55,19 +56,7 @@ def show_changes(screen: Screen, heading: str, changes: Iterable[PastChange]) ->
         if not change.number and len(change.packages) > _LISTED_AT_CREATION:
             screen.detail(f"{len(change.packages)} packages")
             continue
-        width = max((len(package.name) for package in change.packages), default=0) + 2
-        for package in change.packages:
-            screen.field(package.name, _difference(package), width=width)
-
-
-def _difference(package: PackageChange) -> str:
-    if package.before is None:
-        return f"{package.after} added"
-    if package.after is None:
-        return f"{package.before} removed"
-    if package.before == package.after:
-        return f"{package.after} reinstalled"
-    return f"{package.before} replaced by {package.after}"
+        show_packages(screen, change.packages)
 
 
 def _size(size: int) -> str:

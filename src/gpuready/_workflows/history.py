@@ -9,7 +9,7 @@ from gpuready._apply.folder import locked
 from gpuready._apply.record import OWN_FOLDER, Record, read_record
 from gpuready._journal.entries import read_journal
 from gpuready._journal.files import Root
-from gpuready._journal.layout import CHANGES, REMOVING, VOID, change_folders, number_of
+from gpuready._journal.layout import CHANGES, REMOVING, change_folders, is_void, number_of
 from gpuready._journal.packages import net_changes
 from gpuready._journal.pruning import backup_size, forget
 from gpuready._journal.state import interrupted, is_alive
@@ -85,7 +85,7 @@ def consent(reporter: Reporter, question: str, refused: str, *, yes: bool) -> No
 
 def past_change(folder: Path, size: int = 0) -> PastChange:
     alive = is_alive(folder)
-    if folder.suffix == VOID:
+    if is_void(folder):
         return PastChange(number_of(folder), None, None, "running" if alive else "interrupted")
     journal = read_journal(folder)
     return PastChange(
