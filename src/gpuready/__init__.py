@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gpuready._api import (
         doctor,
+        download,
         export,
         fix,
         history,
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
         verify,
     )
     from gpuready._model.diagnosis import Diagnosis
+    from gpuready._model.download import Download
     from gpuready._model.errors import GpureadyError, UnfinishedError, UsageError
     from gpuready._model.export import Export
     from gpuready._model.finding import Finding
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Build",
     "Diagnosis",
+    "Download",
     "Export",
     "Finding",
     "GpureadyError",
@@ -45,6 +48,7 @@ __all__ = [
     "Verdict",
     "Verification",
     "doctor",
+    "download",
     "export",
     "fix",
     "history",
@@ -59,6 +63,7 @@ __all__ = [
 _HOMES = {
     "_api": (
         "doctor",
+        "download",
         "export",
         "fix",
         "history",
@@ -70,6 +75,7 @@ _HOMES = {
         "verify",
     ),
     "_model.diagnosis": ("Diagnosis",),
+    "_model.download": ("Download",),
     "_model.errors": ("GpureadyError", "UnfinishedError", "UsageError"),
     "_model.export": ("Export",),
     "_model.finding": ("Finding",),

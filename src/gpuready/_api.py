@@ -7,6 +7,7 @@ be finished raises `UnfinishedError`.
 from collections.abc import Sequence
 
 from gpuready._model.diagnosis import Diagnosis
+from gpuready._model.download import Download
 from gpuready._model.export import Export
 from gpuready._model.history import History, Undoing
 from gpuready._model.inspection import Inspection
@@ -15,6 +16,7 @@ from gpuready._model.snapshot import Snapshot
 from gpuready._model.verdict import Installation, Verification
 from gpuready._render.terminal_reporter import TerminalReporter
 from gpuready._workflows import doctor as diagnosing
+from gpuready._workflows import download as downloading
 from gpuready._workflows import export as exporting
 from gpuready._workflows import fix as fixing
 from gpuready._workflows import history as listing
@@ -99,10 +101,11 @@ def install(
     keep: bool = False,
     timeout: float | None = None,
     yes: bool = False,
+    offline: PathLike | None = None,
 ) -> Installation:
     """Install and verify, in a new or old environment. Without `yes` it asks on a terminal."""
     machine = (gpu, driver, os, glibc, cpu_arch, snapshot)
-    options = Options(specs, python, env, python_version, *machine, cpu, requirements)
+    options = Options(specs, python, env, python_version, *machine, cpu, requirements, offline)
     return installing.install(
         options, TerminalReporter(), yes=yes, keep=keep, require_gpu=require_gpu, timeout=timeout
     )
@@ -122,9 +125,11 @@ def fix(
     keep: bool = False,
     timeout: float | None = None,
     yes: bool = False,
+    offline: PathLike | None = None,
 ) -> Installation:
     """Mend what the doctor finds, and verify. Without `yes` it asks on a terminal."""
-    options = Options((), python, None, None, gpu, driver, os, glibc, cpu_arch, snapshot, cpu)
+    machine = (gpu, driver, os, glibc, cpu_arch, snapshot)
+    options = Options((), python, None, None, *machine, cpu, offline=offline)
     return fixing.fix(
         options, TerminalReporter(), yes=yes, keep=keep, require_gpu=require_gpu, timeout=timeout
     )
@@ -161,6 +166,28 @@ def export(
     machine = (gpu, driver, os, glibc, cpu_arch, snapshot)
     options = Options(specs, python, env, python_version, *machine, cpu, requirements)
     return exporting.export(options, format, TerminalReporter(), output=output, yes=yes)
+
+
+def download(
+    *specs: str,
+    output: PathLike,
+    python: PathLike | None = None,
+    env: PathLike | None = None,
+    python_version: str | None = None,
+    gpu: str | Sequence[str] = (),
+    driver: str | None = None,
+    os: str | None = None,
+    glibc: str | None = None,
+    cpu_arch: str | None = None,
+    snapshot: Snapshot | PathLike | None = None,
+    cpu: bool = False,
+    requirements: PathLike | Sequence[PathLike] = (),
+    yes: bool = False,
+) -> Download:
+    """Save the plan's packages in the folder `output`, for `install(offline=...)` elsewhere."""
+    machine = (gpu, driver, os, glibc, cpu_arch, snapshot)
+    options = Options(specs, python, env, python_version, *machine, cpu, requirements)
+    return downloading.download(options, output, TerminalReporter(), yes=yes)
 
 
 def verify(

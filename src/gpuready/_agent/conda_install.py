@@ -1,4 +1,4 @@
-"""Installs conda packages into a prefix.
+"""Installs conda packages into a prefix, or tells which another machine would get.
 
 It runs in a child because rattler's threads go on writing after Ctrl-C, and a child can be killed.
 """
@@ -9,7 +9,35 @@ import os
 import sys
 from typing import Any
 
-from rattler import Client, Gateway, VirtualPackage, install, solve
+from rattler import (
+    BuildString,
+    Client,
+    Gateway,
+    GenericVirtualPackage,
+    PackageName,
+    Version,
+    VirtualPackage,
+    install,
+    solve,
+)
+
+
+async def choose(job: dict[str, Any]) -> list[Any]:
+    system = [
+        GenericVirtualPackage(PackageName(name), Version(version), BuildString("0"))
+        for name, version in job["system"].items()
+    ]
+    records = await solve(
+        [job["channel"]],
+        job["specs"],
+        gateway=Gateway(client=Client.default_client()),
+        platforms=[job["subdir"], "noarch"],
+        virtual_packages=system,
+    )
+    return [
+        {**json.loads(record.to_json()), "fn": record.file_name, "url": record.url}
+        for record in records
+    ]
 
 
 async def create(job: dict[str, Any]) -> None:
@@ -29,9 +57,13 @@ async def create(job: dict[str, Any]) -> None:
     )
 
 
-reply: dict[str, str] = {}
+reply: dict[str, Any] = {}
 try:
-    asyncio.run(create(json.load(sys.stdin)))
+    asked = json.load(sys.stdin)
+    if "prefix" in asked:
+        asyncio.run(create(asked))
+    else:
+        reply["records"] = asyncio.run(choose(asked))
 except KeyboardInterrupt:
     reply["error"] = "interrupted"
 except Exception as error:  # rattler's errors share no base class

@@ -1,13 +1,10 @@
 """Fills a new environment, with conda-forge's packages and with wheels."""
 
-import json
-import os
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gpuready._model.versions import numbers
-from gpuready._system.child import agent, run
+from gpuready._system.conda import ask_conda
 from gpuready._system.installer_errors import installer_error
 from gpuready._system.uv import run_uv
 
@@ -15,17 +12,7 @@ from gpuready._system.uv import run_uv
 def install_conda_packages(
     prefix: Path, specs: Sequence[str], env: Mapping[str, str], *, progress: bool
 ) -> None:
-    job = {
-        "prefix": str(prefix),
-        "specs": specs,
-        "channel": os.environ.get("GPUREADY_CONDA_MIRROR") or "conda-forge",
-        "progress": progress,
-    }
-    argv = [sys.executable, str(agent("conda_install"))]
-    outcome = run(argv, stdin=json.dumps(job), env=env, share_stderr=progress)
-    reply = outcome.replies[-1] if outcome.replies else {"error": outcome.stderr or outcome.ending}
-    if "error" in reply:
-        raise installer_error(f"get {', '.join(specs)} from conda-forge", reply["error"])
+    ask_conda(specs, {"prefix": str(prefix)}, env, progress=progress)
 
 
 def create_venv(folder: Path, interpreter: Path) -> None:

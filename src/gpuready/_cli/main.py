@@ -8,6 +8,7 @@ import click
 
 from gpuready._cli.catalog import catalog
 from gpuready._cli.doctor import doctor
+from gpuready._cli.download import download
 from gpuready._cli.export import export
 from gpuready._cli.history import history
 from gpuready._cli.inspect import inspect
@@ -28,7 +29,20 @@ class _DoctorByDefault(click.Group):
 
 @click.group(
     cls=_DoctorByDefault,
-    commands=[install, doctor, fix, undo, history, plan, probe, verify, inspect, export, catalog],
+    commands=[
+        install,
+        doctor,
+        fix,
+        undo,
+        history,
+        plan,
+        probe,
+        verify,
+        inspect,
+        export,
+        download,
+        catalog,
+    ],
     context_settings={"help_option_names": _HELP},
     epilog="Start with: gpuready install paddle",
 )

@@ -70,6 +70,9 @@ verifying = _together(
     ),
 )
 changing = _together(
+    click.option(
+        "--offline", metavar="DIR", help="Use no network, only this folder from `download`."
+    ),
     verifying,
     click.option("--keep", is_flag=True, help="Keep the result even if verification fails."),
     click.option("--yes", "-y", is_flag=True, help="Go ahead without asking."),

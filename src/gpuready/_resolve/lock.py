@@ -52,10 +52,11 @@ def resolve(
         if entry.vendor_url:
             # With their extras.
             heads = {Requirement(each).name: each.partition("==")[0] for each in own}
-            links += pages(framework, entry, [*heads, *entry.index_packages])
+            if not compiler.settings.offline:
+                links += pages(framework, entry, [*heads, *entry.index_packages])
             found = _locate(compiler, build.framework, own, links)
             requirements += [f"{heads.get(name, name)} @ {url}" for name, url in found.items()]
-            vendor_wheels.update(dict.fromkeys(found, build.framework))
+            vendor_wheels.update(dict.fromkeys(found if links else (), build.framework))
         else:
             requirements += map(strictly, own)
     options = (*compiler.settings.index_options, *(f"--find-links={link}" for link in links))
@@ -98,11 +99,13 @@ def require_default_index(compiler: Compiler) -> None:
 
 
 def _locate(compiler: Compiler, framework: str, own: list[str], links: list[str]) -> dict[str, str]:
-    options = ("--no-index", "--no-deps", *(f"--find-links={link}" for link in links))
-    packages, complaint = compiler.compile("pylock.vendor.toml", own, *options)
+    settings = compiler.settings
+    options = ("--no-index", *(f"--find-links={link}" for link in links))
+    options = settings.index_options if settings.offline else options
+    packages, complaint = compiler.compile("pylock.vendor.toml", own, "--no-deps", *options)
     if complaint:
         error = installer_error("read the vendor's index", complaint)
-        if error.finding.cause in ("disk-full", "permission"):
+        if settings.offline or error.finding.cause in ("disk-full", "permission"):
             raise error
         raise VendorError(framework, error, unreachable=is_unreachable(complaint))
     return {package["name"]: _address(wheel_of(package), compiler.folder) for package in packages}

@@ -11,14 +11,33 @@ import msgspec
 import platformdirs
 
 from gpuready._model.errors import UsageError
+from gpuready._system.conda import MIRROR_VARIABLE
 from gpuready._system.uv import run_uv
 
 _UV_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
+_UV_LOCAL_VARIABLES = ("UV_NO_CACHE", "UV_LINK_MODE", "UV_CONCURRENT_", "UV_LOCK_TIMEOUT")
 
 
 class PackageSettings(msgspec.Struct, frozen=True):
+    """When `offline`, no index or page may be named beside those in `index_options`."""
+
     env: dict[str, str]
     index_options: tuple[str, ...]
+    offline: bool = False
+
+
+def offline_settings(wheels_page: Path, channel: Path) -> PackageSettings:
+    """Of the user's settings for uv, only those about its work on this machine's disks remain."""
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("UV_") or name.startswith(_UV_LOCAL_VARIABLES)
+    }
+    if "UV_NO_CACHE" not in env and (cache := run_uv("cache", "dir").stdout.strip()):
+        env["UV_CACHE_DIR"] = cache  # a configuration file may have moved it
+    env |= {"UV_OFFLINE": "1", "UV_NO_CONFIG": "1", MIRROR_VARIABLE: channel.as_uri()}
+    options = ("--no-index", f"--find-links={wheels_page.as_uri()}")
+    return PackageSettings(env, options, offline=True)
 
 
 def package_settings() -> PackageSettings:

@@ -13,18 +13,24 @@ from gpuready._model.finding import Finding, Fix, errors_in, ordered
 from gpuready._model.reporter import Reporter
 from gpuready._model.verdict import Installation
 from gpuready._model.versions import minor
+from gpuready._offline.fit import MismatchError
 from gpuready._plan.target import choose_target
 from gpuready._probe.interpreter import default_environment, describe, locate
 from gpuready._probe.machine import with_gpus
 from gpuready._resolve.vendor import blame_vendor
-from gpuready._system.package_settings import package_settings
 from gpuready._verify.judge import NO_GPU_TO_REQUIRE, Conditions
 from gpuready._workflows.construct import construct
 from gpuready._workflows.in_place.outcome import change_in_place
 from gpuready._workflows.in_place.start import job_for, recovered
 from gpuready._workflows.locking import Replanner
+from gpuready._workflows.offline import (
+    lacks_explained,
+    require_conda_packages,
+    situated,
+    sources_for,
+)
 from gpuready._workflows.options import Options
-from gpuready._workflows.plan import Choice, Situation, choose, situate
+from gpuready._workflows.plan import Choice, Situation, choose
 from gpuready._workflows.reuse import reuse
 from gpuready._workflows.verify import check_demands
 
@@ -40,13 +46,16 @@ def install(
     timeout: float | None,
 ) -> Installation:
     check_demands(cpu=options.cpu, require_gpu=require_gpu, timeout=timeout)
-    situation = situate(options)
+    options, situation = situated(options)
     require_installable(situation)
     conditions = conditions_for(options, situation, require_gpu, timeout)
     if findings := _no_gpu_to_require(conditions):
         return _refused(findings)
-    with locked(situation.folder):
-        return _install(options, situation, conditions, reporter, yes=yes, keep=keep)
+    with locked(situation.folder), lacks_explained(options):
+        try:
+            return _install(options, situation, conditions, reporter, yes=yes, keep=keep)
+        except MismatchError as error:
+            return _refused((error.finding,))
 
 
 def require_installable(situation: Situation) -> None:
@@ -74,16 +83,18 @@ def _install(
     exists = options.env is None and bool(situation.machine.python or default_environment())
     if made or (exists and (record is None or record.state != "building")):
         return _install_in_place(options, situation, conditions, reporter, yes=yes, keep=keep)
-    replanner = Replanner(situation, choose(situation))
     if errors_in(choose_target(situation.machine, cpu=options.cpu)[1]):
-        return _refused(replanner.choice.plan.findings)
+        return _refused(choose(situation).plan.findings)
+    settings, supply = sources_for(options, situation, reporter, cpu=options.cpu)
+    replanner = Replanner(situation, choose(situation, supply), supply=supply)
     with tempfile.TemporaryDirectory(prefix="gpuready-") as name:
-        scratch, settings = Path(name), package_settings()
+        scratch = Path(name)
         replanner.look_for_newer(scratch, settings)
         choice = replanner.choice
         if not choice.plan.builds:
             return _refused(choice.plan.findings)
         require_free(folder)
+        require_conda_packages(options, choice, settings)
         _consent(choice, folder, reporter, yes=yes)
         cpu = options.cpu or (options.elsewhere and not gpus_in_use(situation.machine.gpus))
         while lock := replanner.lock(scratch, settings, reporter):
@@ -120,7 +131,7 @@ def _install_in_place(
     notes = recovered(folder, reporter, yes=yes)
     named = situation.machine.python if options.env is None else None
     python = describe(Path(named.path) if named else locate(folder))
-    if request.python not in (None, minor(python.version)):
+    if (options.python_version or options.python) and request.python != minor(python.version):
         raise UsageError(
             "environment-exists",
             f"{folder} has Python {python.version}, and an environment's Python cannot be changed",

@@ -47,6 +47,8 @@ class Replanner:
         self._warnings: dict[str, Finding] = {}
 
     def look_for_newer(self, scratch: Path, settings: PackageSettings) -> None:
+        if settings.offline:
+            return
         self._scout = Scout(self.situation, self.choice, scratch, settings)
         self._supply = self._scout.widen(self._supply)
         if any(self._supply.newer.values()):

@@ -26,6 +26,7 @@ class Options(msgspec.Struct, frozen=True):
     snapshot: Snapshot | PathLike | None = None
     cpu: bool = False
     requirements: PathLike | Sequence[PathLike] = ()
+    offline: PathLike | None = None
 
     def __post_init__(self) -> None:
         # Numbers are not converted: 3.10 would become 3.1.
@@ -51,8 +52,8 @@ class Options(msgspec.Struct, frozen=True):
         return bool(self.description.gpus) or self.snapshot is not None
 
 
-def folder_named(env: PathLike) -> Path:
+def folder_named(env: PathLike, option: str = "--env") -> Path:
     # An unset shell variable would otherwise mean the working folder.
     if not os.fspath(env).strip():
-        raise UsageError("usage", "--env needs a folder's name, and this one is empty")
+        raise UsageError("usage", f"{option} needs a folder's name, and this one is empty")
     return Path(os.path.abspath(os.path.expanduser(env)))

@@ -34,7 +34,7 @@ class Situation(msgspec.Struct, frozen=True):
     host: Snapshot
     machine: Snapshot
     folder: Path
-    reported_python: str | None = None  # on the machine of a snapshot or report
+    their_python: Python | None = None  # on the machine of a snapshot or report
 
     @property
     def uv_platform(self) -> str | None:
@@ -78,7 +78,7 @@ def situate(options: Options) -> Situation:
         raise UsageError("usage", summary)
     host = probe_host(folder)
     machine = machine_for(options, host)
-    reported = minor(machine.python.version) if machine.python else None
+    reported = machine.python
     machine = replace(machine, python=python)
     version = version or (minor(python.version) if python else None)
     request = parse_specs(lines, target_of(machine).platform, version)
@@ -136,7 +136,7 @@ def choose(situation: Situation, supply: Supply = CATALOG) -> Choice:
 
 
 def _favoured_pythons(situation: Situation, decision: Decision) -> tuple[str, ...]:
-    theirs = situation.reported_python
+    theirs = minor(situation.their_python.version) if situation.their_python else None
     return (theirs,) if theirs and theirs in decision.pythons else decision.pythons
 
 

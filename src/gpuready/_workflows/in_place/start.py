@@ -12,12 +12,11 @@ from gpuready._model.errors import UnfinishedError
 from gpuready._model.finding import Finding, command
 from gpuready._model.reporter import Reporter
 from gpuready._model.snapshot import Python
-from gpuready._plan.supply import CATALOG
 from gpuready._system.installer_errors import without_secrets
-from gpuready._system.package_settings import package_settings
 from gpuready._verify.judge import Conditions
 from gpuready._workflows.doctor import flags_for
 from gpuready._workflows.in_place.job import Job
+from gpuready._workflows.offline import sources_for
 from gpuready._workflows.options import Options
 from gpuready._workflows.plan import Situation
 
@@ -53,6 +52,8 @@ def job_for(
     flags = flags_for(
         given.gpus, driver=given.driver, os=given.os, glibc=given.glibc, cpu_arch=given.cpu_arch
     )
+    here = replace(situation, machine=replace(situation.machine, python=python))
+    settings, supply = sources_for(options, here, reporter, cpu=cpu)
     return Job(
         title=without_secrets(command(verb, *options.specs)),
         specs=tuple(options.specs),
@@ -63,7 +64,7 @@ def job_for(
         cpu=cpu,
         yes=yes,
         keep=keep,
-        settings=package_settings(),
-        supply=CATALOG,
+        settings=settings,
+        supply=supply,
         reporter=reporter,
     )
