@@ -28,6 +28,7 @@ from gpuready._journal.state import interrupted
 KILLS = os.environ.get("GPUREADY_TEST_KILLS")
 SEED = os.environ.get("GPUREADY_TEST_SEED", "1")
 OFFLINE = {"PIP_INDEX_URL": CLOSED, "UV_DEFAULT_INDEX": CLOSED, "PATH": ""}
+UPGRADE = ("torch==2.9.1", "--gpu", "none", "--keep")
 # Counts from the first write to the journal, and kills at that boundary or a moment after it.
 KILLER = """
 import atexit, os, signal, sys, threading
@@ -141,7 +142,9 @@ def stand_in(folder, version, files):
     return make_wheel(folder, "torch", version, files | script, [f"helper=={version[:3]}"])
 
 
-def test_an_upgrade_of_small_wheels(tmp_path, index, only_loopback):
+@pytest.fixture
+def small(tmp_path, index):
+    """An environment with the old wheels. All are on the index."""
     old = [
         stand_in(tmp_path, "2.5.1", {"torch/ops": "a file", "torch/old/gone.py": ""}),
         make_wheel(tmp_path, "helper", "2.5", {"helper.py": "old = 1", "shared/old.txt": "old"}),
@@ -157,11 +160,32 @@ def test_an_upgrade_of_small_wheels(tmp_path, index, only_loopback):
         index.publish(f"{page}/{wheel.name.partition('-')[0]}/", wheel)
     env = make_env(tmp_path / "my env")
     uv("pip", "install", "-p", env, "--no-index", "--no-cache", "--compile-bytecode", *old)
-    kills = int(KILLS or 6)
-    arguments = ("torch==2.9.1", "--gpu", "none", "--keep")
-    left = endure(env, arguments, only_loopback, kills, index.close)
+    return env
+
+
+def test_an_upgrade_of_small_wheels(small, index, only_loopback):
+    kills = int(KILLS or 8)
+    left = endure(small, UPGRADE, only_loopback, kills, index.close)
     assert left.total() == kills // 2 * 2
     assert left["install", "torn"] + left["undo", "torn"]
+
+
+def test_what_uv_did_afterwards_is_not_lost(small, only_loopback, tmp_path):
+    gpuready("install", *UPGRADE, "--python", small, "--yes", **only_loopback)
+    later = make_wheel(tmp_path, "helper", "3.0", {"helper.py": "later = 333"})
+    uv("pip", "install", "-p", small, "--no-index", "--no-cache", later)
+    now = picture(small)
+    result = gpuready("undo", "--python", small, "--yes", "--json")
+    assert (result.status, result.causes, differences(small, now)) == (1, ["changed-since"], [])
+    assert result.first["summary"].endswith("later changes to helper")
+
+
+def test_an_environment_that_install_made_is_removed(small, only_loopback, tmp_path):
+    python = "{}.{}".format(*sys.version_info)
+    where = ("--env", tmp_path / "made", "--yes")
+    gpuready("install", *UPGRADE, "--python-version", python, *where, **only_loopback)
+    result = gpuready("undo", *where, "--json")
+    assert (result.json["removed"], (tmp_path / "made").exists()) == (True, False)
 
 
 @pytest.mark.large

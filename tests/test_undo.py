@@ -275,6 +275,13 @@ def test_forgetting_needs_consent_and_keeps_the_change(prefix, before):
     assert (picture(prefix, journal=False), os.listdir(prefix / ".gpuready")) == (after, ["conda"])
 
 
+def test_forgetting_can_be_killed_and_repeated(prefix, before):
+    assert killed_at(10, lambda: api.history(python=prefix, forget=True, yes=True))
+    assert (api.history(python=prefix).changes, interrupted(prefix)) == ((), None)
+    api.history(python=prefix, forget=True)
+    assert os.listdir(prefix / ".gpuready") == ["conda"]
+
+
 def test_forgetting_is_the_way_out_of_a_damaged_journal(prefix):
     assert killed_at(70, upgrade, prefix)
     (prefix / JOURNAL / "step-1").write_text("garbage")

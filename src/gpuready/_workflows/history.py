@@ -27,7 +27,7 @@ _SIGNS = (OWN_FOLDER, "pyvenv.cfg", "conda-meta")
 @file_errors_explained()
 def history(python: Target, reporter: Reporter, *, forgetting: bool, yes: bool) -> History:
     prefix, chosen = find_environment(python)
-    if not forgetting or not change_folders(prefix):
+    if not forgetting or not (prefix / CHANGES).is_dir():
         return _history(prefix)
     if not chosen:
         raise not_named(prefix, "history", "--forget")
@@ -35,9 +35,10 @@ def history(python: Target, reporter: Reporter, *, forgetting: bool, yes: bool) 
         Root(prefix).require_writable([CHANGES])
         before = _history(prefix)
         going = tuple(change for change in before.changes if change.number)
-        reporter.changes(f"The backups of these changes to {prefix} will be deleted:", going)
-        question = "Delete them? The changes stay, and can no longer be taken back."
-        consent(reporter, question, "Nothing was deleted", yes=yes)
+        if going:  # else there is at most what a killed --forget left
+            reporter.changes(f"The backups of these changes to {prefix} will be deleted:", going)
+            question = "Delete them? The changes stay, and can no longer be taken back."
+            consent(reporter, question, "Nothing was deleted", yes=yes)
         forget(prefix, change_folders(prefix))
     findings = []
     if any(change.state != "done" for change in going):
