@@ -6,7 +6,7 @@ from msgspec.structs import replace
 import gpuready
 from gpuready._model.finding import Finding
 from gpuready._model.kernels import Kernels
-from gpuready._model.snapshot import Driver, Gpu, Snapshot
+from gpuready._model.snapshot import Component, Driver, Gpu, Snapshot
 from gpuready._model.software import (
     Copy,
     Extension,
@@ -14,6 +14,7 @@ from gpuready._model.software import (
     Lookup,
     Package,
     Software,
+    Tool,
     Unmet,
 )
 
@@ -139,3 +140,17 @@ def test_an_import_that_needs_the_driver_follows_from_its_absence():
     assert (finding.summary, len(finding.consequences)) == ("No driver", 1)
     assert causes(build) == [("driver-missing", "error")]
     assert causes(build, A10) == []
+
+
+def test_a_tool_that_the_framework_compiles_with():
+    lacking = replace(CUDA, tools=(Tool("ptxas", "kernels", "gpu", wheel="nvidia-cuda-nvcc-cu12"),))
+    (finding,) = faults(lacking, A10)
+    assert (finding.cause, finding.repair.install) == (
+        "toolkit-missing",
+        ("nvidia-cuda-nvcc-cu12",),
+    )
+    found = replace(CUDA, tools=(Tool("ptxas", "kernels", "gpu", "/cuda/bin/ptxas"),))
+    driver = Driver("535.183.01", "12.2", "NVML")
+    for cuda, expected in (("12.4", []), ("13.0", [("toolkit-mismatch", "warning")])):
+        toolkits = (Component("cuda", cuda, "/cuda"),)
+        assert causes(found, A10, driver=driver, toolkits=toolkits) == expected

@@ -15,6 +15,7 @@ from gpuready._probe.interpreter import default_environment, default_interpreter
 from gpuready._workflows.in_place.outcome import change_in_place
 from gpuready._workflows.in_place.start import job_for, recovered
 from gpuready._workflows.install import conditions_for, require_installable
+from gpuready._workflows.offline import lacks_explained
 from gpuready._workflows.options import Options
 from gpuready._workflows.plan import Situation, machine_for
 from gpuready._workflows.verify import check_demands
@@ -43,7 +44,7 @@ def fix(
     situation = Situation(Request(()), host, machine, folder)
     require_installable(situation)
     conditions = conditions_for(options, situation, require_gpu, timeout)
-    with locked(folder):
+    with locked(folder), lacks_explained(options):
         notes = recovered(folder, reporter, yes=yes)
         job = job_for("fix", options, situation, python, conditions, reporter, yes=yes, keep=keep)
         result = change_in_place(job)

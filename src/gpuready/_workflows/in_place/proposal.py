@@ -1,7 +1,6 @@
 """The smallest change of packages that reaches a goal, and breaks no package that stays."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator
 
 import msgspec
 from msgspec.structs import replace
@@ -11,15 +10,14 @@ from packaging.version import InvalidVersion, Version
 from gpuready._catalog.load import frameworks
 from gpuready._catalog.rules import twins_of
 from gpuready._installed.distributions import canonical
-from gpuready._installed.records import is_code
-from gpuready._installed.requirements import requirements_of
 from gpuready._model.errors import GpureadyError
-from gpuready._model.finding import Finding, Fix
+from gpuready._model.finding import Finding
 from gpuready._model.history import PackageChange
 from gpuready._resolve.compiler import Compiler
 from gpuready._resolve.difference import listing, lock_exactly, would_install
 from gpuready._resolve.lock import Lock, resolve
 from gpuready._resolve.vendor import pages
+from gpuready._workflows.in_place import neighbours
 from gpuready._workflows.in_place.goal import Goal
 from gpuready._workflows.in_place.job import State
 from gpuready._workflows.in_place.orphans import orphans
@@ -36,166 +34,111 @@ class Proposal(msgspec.Struct, frozen=True):
 
 
 def propose(compiler: Compiler, choice: Choice | None, goal: Goal, state: State) -> Proposal:
-    builds = choice.plan.builds if choice else ()
-    entries = {b.framework: choice.decision.entries[b.framework] for b in builds if choice}
-    installed = {name: state.entry(build) for name, build in state.builds.items()}
-    fresh = {name: entry for name, entry in entries.items() if entry != installed.get(name)}
-    requirements = [line for b in builds if b.framework not in fresh for line in b.requirements]
-    requirements += goal.install
-    options = [*compiler.settings.index_options, *_vendor_pages(goal, state, fresh)]
-    whole = None
-    if fresh:
-        bare = replace(goal.request, others=(), addresses=())
-        whole = resolve(compiler, [b for b in builds if b.framework in fresh], fresh, bare)
-        requirements += whole.requirements
-        sources = goal.install or goal.request.addresses
-        options = [*whole.options, *_vendor_pages(goal, state, fresh)]
-        options = [each for each in options if not (sources and each == "--no-build")]
-    else:
-        options += compiler.platform_options
-    twins = {twin for name, e in entries.items() for twin in twins_of(frameworks()[name], e)}
-    gone = {name for name in (*twins, *goal.remove) if name in state.python.packages}
-    asked = {canonical(Requirement(line).name) for line in requirements}
-    replaced = {part for name in fresh if name in state.builds for part in _parts(name, state)}
-    _require_ours({*gone, *goal.reinstall, *replaced}, state)
-
-    staying = [part for name in state.builds if name not in fresh for part in _parts(name, state)]
-    constraints = [*goal.request.constraints, *_pins(set(staying) - asked - gone, state)]
-    held = [name for name in state.python.packages if state.ownership.holder(name)]
-    constraints += _pins(held, state)
-    # uv sees only the environment's own folder, and no twin may come in beside a build.
-    unseen = {part for part in staying if not state.ownership.inside(part)}
-    kin = {d for name in state.builds.keys() - fresh for d in frameworks()[name].distributions}
-    options += listing(compiler, "excludes", sorted(unseen | gone | (kin - {*staying} - asked)))
-    lines = [*goal.request.indexes, *goal.request.addresses, *requirements]
-    incoming: dict[str, str] = {}
-    kept_by: list[str] = []
-    while True:
-        limits = listing(compiler, "constraints", constraints)
-        try:
-            if requirements or goal.request.addresses:
-                incoming = would_install(compiler, state.python, lines, [*options, *limits])
-        except GpureadyError as error:
-            raise _with_holders(error, kept_by, held, state) from None
-        incoming = {n: v for n, v in incoming.items() if not _is_there_already(n, v, state)}
-        unused = orphans(state, {*gone, *incoming}, {*asked, *(whole.sizes if whole else ())})
-        broken = dict(_newly_broken(incoming, {*gone, *unused}, state))
-        if not (more := [line for line in broken if line not in constraints]):
-            break
-        constraints += more
-        kept_by += (f"{broken[line]} needs {line}." for line in more)
-
-    leaving = {*gone, *unused, *incoming}
-    for name in (goal.reinstall | _sharing_files(leaving, state)) - leaving:
-        incoming[name] = state.python.packages[name]
-    _require_ours(incoming, state)
-    changes = [PackageChange(n, state.python.packages.get(n), v) for n, v in incoming.items()]
-    changes += [PackageChange(n, state.python.packages[n], None) for n in {*gone, *unused}]
-    lock = None
-    if incoming:
-        fetching = [*_without(options, "--excludes", "--constraints", "--python-platform")]
-        fetching += _vendor_pages(replace(goal, faults=()), state, fresh, incoming)
-        lock = lock_exactly(compiler, incoming, requirements, goal.request, fetching)
-        lock = replace(lock, vendor_wheels=whole.vendor_wheels if whole else {})
-    changes.sort(key=lambda change: change.name)
-    return Proposal(tuple(changes), lock, frozenset(unused), tuple(_left_wanting(gone, state)))
+    demand, packages = _Demand(compiler, choice, goal, state), state.python.packages
+    incoming, unused = demand.settle()
+    leaving = {*demand.gone, *unused, *incoming}
+    for name in (goal.reinstall | neighbours.sharing_files(leaving, state)) - leaving:
+        incoming[name] = packages[name]
+    neighbours.require_ours(incoming, state)
+    changes = [PackageChange(name, packages.get(name), to) for name, to in incoming.items()]
+    changes += [PackageChange(name, packages[name], None) for name in demand.gone | unused]
+    return Proposal(
+        tuple(sorted(changes, key=lambda change: change.name)),
+        demand.lock(incoming) if incoming else None,
+        frozenset(unused),
+        tuple(neighbours.left_wanting(demand.gone, state)),
+    )
 
 
-def _parts(framework: str, state: State) -> tuple[str, ...]:
-    return state.builds[framework].distributions
+class _Demand:
+    """What is asked of the resolver. `fresh` are the chosen builds that are not installed yet."""
 
+    def __init__(self, compiler: Compiler, choice: Choice | None, goal: Goal, state: State) -> None:
+        self._compiler, self._goal, self._state = compiler, goal, state
+        builds = choice.plan.builds if choice else ()
+        entries = {b.framework: choice.decision.entries[b.framework] for b in builds if choice}
+        installed = {name: state.entry(build) for name, build in state.builds.items()}
+        fresh = {name: entry for name, entry in entries.items() if entry != installed.get(name)}
+        self._staying = [build for name, build in state.builds.items() if name not in fresh]
 
-def _pins(names: Collection[str], state: State) -> Iterator[str]:
-    for name in sorted(names):
-        try:
-            yield f"{name}=={Version(state.python.packages[name])}"
-        except InvalidVersion:
-            continue  # no resolver can hold it; `_require_ours` still does
+        twins = (twin for name, e in entries.items() for twin in twins_of(frameworks()[name], e))
+        self.gone = {*twins, *goal.remove} & state.python.packages.keys()
+        replaced = (b for b in state.builds.values() if b not in self._staying)
+        parts = (part for build in replaced for part in build.distributions)
+        neighbours.require_ours({*self.gone, *goal.reinstall, *parts}, state)
 
+        # Resolved on their own first, to find the vendor's files and all that they depend on.
+        new, bare = [b for b in builds if b.framework in fresh], replace(goal.request, others=())
+        self._whole = resolve(compiler, new, fresh, replace(bare, addresses=())) if new else None
+        self._requirements = [line for b in builds if b not in new for line in b.requirements]
+        self._requirements += (*goal.install, *(self._whole.requirements if self._whole else ()))
+        self._asked = {canonical(Requirement(line).name) for line in self._requirements}
 
-def _vendor_pages(
-    goal: Goal, state: State, fresh: Collection[str], also: Collection[str] = ()
-) -> Iterator[str]:
-    """A build that stays takes its own files and its companions from where it came."""
-    touched = {*goal.reinstall, *also, *(canonical(Requirement(r).name) for r in goal.install)}
-    for name, build in state.builds.items():
-        framework, entry = frameworks()[name], state.entry(build)
-        absent = {part for part in build.distributions if part in (*goal.reinstall, *also)}
-        names = [n for n in (*absent, *framework.companions) if n in touched]
-        if name not in fresh and entry and entry.vendor_url and names:
-            yield from (f"--find-links={page}" for page in pages(framework, entry, names))
+    def settle(self) -> tuple[dict[str, str], set[str]]:
+        """What comes in, and the orphans. A bound is added only once it would be broken."""
+        state, request = self._state, self._goal.request
+        if not (self._requirements or request.addresses):
+            return {}, set()
+        held = [name for name in state.python.packages if state.ownership.holder(name)]
+        parts = {part for build in self._staying for part in build.distributions}
+        fixed = self._pins({*held, *(parts - self._asked - self.gone)})
+        constraints, kept_by = [*request.constraints, *fixed], list[str]()
+        # uv sees only the environment's own folder, and no twin may come in beside a build.
+        unseen = {part for part in parts if not state.ownership.inside(part)}
+        kin = {name for b in self._staying for name in frameworks()[b.framework].distributions}
+        excluded = unseen | self.gone | (kin - parts - self._asked)
+        options = (*self._options(self._asked), *listing(self._compiler, "excludes", excluded))
+        lines = [*request.indexes, *request.addresses, *self._requirements]
+        needed = self._asked.union(self._whole.sizes if self._whole else ())
+        while True:
+            limits = listing(self._compiler, "constraints", constraints)
+            try:
+                found = would_install(self._compiler, state.python, lines, (*options, *limits))
+            except GpureadyError as error:
+                raise neighbours.with_holders(error, kept_by, held, state) from None
+            incoming = {name: to for name, to in found.items() if not self._is_outside(name, to)}
+            unused = orphans(state, {*self.gone, *incoming}, needed)
+            broken = dict(neighbours.newly_broken(incoming, self.gone | unused, state))
+            if not (more := [line for line in broken if line not in constraints]):
+                return incoming, unused
+            constraints += more
+            kept_by += (f"{broken[line]} needs {line}." for line in more)
 
+    def lock(self, incoming: dict[str, str]) -> Lock:
+        request, options = self._goal.request, self._options(incoming, resolving=False)
+        lock = lock_exactly(self._compiler, incoming, self._requirements, request, options)
+        return replace(lock, vendor_wheels=self._whole.vendor_wheels if self._whole else {})
 
-def _without(options: Sequence[str], *names: str) -> Iterator[str]:
-    """Each of these options has its value after it."""
-    before = ("", *options)
-    return (o for o, b in zip(options, before, strict=False) if o not in names and b not in names)
+    def _options(self, names: Collection[str], *, resolving: bool = True) -> list[str]:
+        compiler, goal = self._compiler, self._goal
+        platform = compiler.platform_options
+        given = (
+            self._whole.options if self._whole else (*compiler.settings.index_options, *platform)
+        )
+        # Each of these has its value after it.
+        apart = () if resolving else ("--excludes", "--constraints", "--python-platform")
+        pairs = zip(given, ("", *given), strict=False)
+        options = [each for each, before in pairs if each not in apart and before not in apart]
+        if goal.install or goal.request.addresses:  # the user's own may have no wheel
+            options = [each for each in options if each != "--no-build"]
+        return [*options, *self._vendor_pages(names, resolving=resolving)]
 
+    def _vendor_pages(self, names: Collection[str], *, resolving: bool) -> Iterator[str]:
+        """A build that stays takes its companions, and its own files again, from where it came."""
+        for build in () if self._compiler.settings.offline else self._staying:
+            framework, entry = frameworks()[build.framework], self._state.entry(build)
+            own = (*framework.companions, *(() if resolving else build.distributions))
+            if entry and entry.vendor_url and (wanted := [name for name in own if name in names]):
+                yield from (f"--find-links={page}" for page in pages(framework, entry, wanted))
 
-def _is_there_already(name: str, version: str, state: State) -> bool:
-    """Outside the environment, as with --system-site-packages."""
-    return not state.ownership.inside(name) and state.python.packages.get(name) == version
+    def _pins(self, names: Iterable[str]) -> Iterator[str]:
+        for name in sorted(names):
+            try:
+                yield f"{name}=={Version(self._state.python.packages[name])}"
+            except InvalidVersion:
+                continue  # no resolver can hold it, and `require_ours` still does
 
-
-def _newly_broken(
-    incoming: Mapping[str, str], leaving: Collection[str], state: State
-) -> Iterator[tuple[str, str]]:
-    """Each requirement that holds now and would not afterwards, with the package that has it."""
-    for name, user in state.site.distributions.items() if incoming else ():
-        if name not in incoming and name not in leaving:
-            for asked in requirements_of(user, state.site):
-                now, then = state.python.packages.get(asked.name), incoming.get(asked.name)
-                admits = asked.specifier.contains
-                if now and then and admits(now, True) and not admits(then, True):
-                    yield f"{asked.name}{asked.specifier}", f"{name} {user.version}"
-
-
-def _sharing_files(leaving: Collection[str], state: State) -> set[str]:
-    """Those that stay, and whose code one that leaves may have overwritten."""
-    owned = state.ownership
-    return {
-        other
-        for name in leaving
-        for path, digest in owned.files(name).items()
-        for other in owned.claimants(path)
-        if other not in leaving and owned.files(other)[path] != digest
-        if is_code(path.removeprefix(state.python.site_packages))
-    }
-
-
-def _require_ours(names: Collection[str], state: State) -> None:
-    for name in sorted(names):
-        if holder := state.ownership.holder(name):
-            summary = f"{name} would have to change, and it belongs to {holder}"
-            fix = Fix("Change or remove it with that, or use --env for a new environment.")
-            raise GpureadyError("package-conflict", summary, "Nothing was touched.", fix=fix)
-        if other := state.ownership.precedes(name):
-            summary = f"{name} would have to change, and Python takes it from outside"
-            evidence = f"{other.root} comes before this environment on its search path."
-            fix = Fix("Uninstall it there, or take that folder off PYTHONPATH.")
-            raise GpureadyError("package-conflict", summary, evidence, fix=fix)
-
-
-def _with_holders(
-    error: GpureadyError, kept_by: Sequence[str], held: Collection[str], state: State
-) -> GpureadyError:
-    """uv knows the bounds, but not whose they are."""
-    finding = error.finding
-    words = set(re.findall(r"[\w-]+(?===)", " ".join(finding.evidence)))
-    theirs = [
-        f"{name} belongs to {state.ownership.holder(name)}." for name in held if name in words
-    ]
-    if finding.cause != "package-conflict" or not (kept_by or theirs):
-        return error
-    fix = Fix("Name the package that stands in the way too, or use --env for a new environment.")
-    summary = "The change would break packages that are installed"
-    return GpureadyError(finding.cause, summary, *kept_by, *theirs, *finding.evidence[-3:], fix=fix)
-
-
-def _left_wanting(gone: Collection[str], state: State) -> Iterator[Finding]:
-    for name, user in state.site.distributions.items() if gone else ():
-        wants = [each.name for each in requirements_of(user, state.site) if each.name in gone]
-        if wants and name not in gone:
-            summary = f"{name} asks for {wants[0]}, and gets the same modules from the build"
-            evidence = ("pip check will name it, and upgrading it may bring that wheel back.",)
-            yield Finding("harmless", "info", summary, evidence)
+    def _is_outside(self, name: str, version: str) -> bool:
+        """And so there already, as with --system-site-packages."""
+        state = self._state
+        return not state.ownership.inside(name) and state.python.packages.get(name) == version

@@ -1,0 +1,74 @@
+"""What a change would do to the packages that stay."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from gpuready._installed.records import is_code
+from gpuready._installed.requirements import requirements_of
+from gpuready._model.errors import GpureadyError
+from gpuready._model.finding import Finding, Fix
+from gpuready._workflows.in_place.job import State
+
+
+def newly_broken(
+    incoming: Mapping[str, str], leaving: Collection[str], state: State
+) -> Iterator[tuple[str, str]]:
+    """Each requirement that holds now and would not afterwards, with the package that has it."""
+    for name, user in state.site.distributions.items() if incoming else ():
+        if name not in incoming and name not in leaving:
+            for asked in requirements_of(user, state.site):
+                now, then = state.python.packages.get(asked.name), incoming.get(asked.name)
+                admits = asked.specifier.contains
+                if now and then and admits(now, True) and not admits(then, True):
+                    yield f"{asked.name}{asked.specifier}", f"{name} {user.version}"
+
+
+def sharing_files(leaving: Collection[str], state: State) -> set[str]:
+    """Those that stay, and whose code one that leaves may have overwritten."""
+    owned = state.ownership
+    return {
+        other
+        for name in leaving
+        for path, digest in owned.files(name).items()
+        for other in owned.claimants(path)
+        if other not in leaving and owned.files(other)[path] != digest
+        if is_code(path.removeprefix(state.python.site_packages))
+    }
+
+
+def require_ours(names: Collection[str], state: State) -> None:
+    for name in sorted(names):
+        if holder := state.ownership.holder(name):
+            summary = f"{name} would have to change, and it belongs to {holder}"
+            fix = Fix("Change or remove it with that, or use --env for a new environment.")
+            raise GpureadyError("package-conflict", summary, "Nothing was touched.", fix=fix)
+        if other := state.ownership.precedes(name):
+            summary = f"{name} would have to change, and Python takes it from outside"
+            evidence = f"{other.root} comes before this environment on its search path."
+            fix = Fix("Uninstall it there, or take that folder off PYTHONPATH.")
+            raise GpureadyError("package-conflict", summary, evidence, fix=fix)
+
+
+def with_holders(
+    error: GpureadyError, kept_by: Sequence[str], held: Collection[str], state: State
+) -> GpureadyError:
+    """uv knows the bounds, but not whose they are."""
+    finding = error.finding
+    words = set(re.findall(r"[\w-]+(?===)", " ".join(finding.evidence)))
+    theirs = [
+        f"{name} belongs to {state.ownership.holder(name)}." for name in held if name in words
+    ]
+    if finding.cause != "package-conflict" or not (kept_by or theirs):
+        return error
+    fix = Fix("Name the package that stands in the way too, or use --env for a new environment.")
+    summary = "The change would break packages that are installed"
+    return GpureadyError(finding.cause, summary, *kept_by, *theirs, *finding.evidence[-3:], fix=fix)
+
+
+def left_wanting(gone: Collection[str], state: State) -> Iterator[Finding]:
+    for name, user in state.site.distributions.items() if gone else ():
+        wants = [each.name for each in requirements_of(user, state.site) if each.name in gone]
+        if wants and name not in gone:
+            summary = f"{name} asks for {wants[0]}, and gets the same modules from the build"
+            evidence = ("pip check will name it, and upgrading it may bring that wheel back.",)
+            yield Finding("harmless", "info", summary, evidence)
