@@ -3,7 +3,7 @@
 It needs Python 3.10 or newer, but neither pip nor ensurepip.
 """
 
-import glob
+import json
 import os
 import subprocess
 import sys
@@ -12,19 +12,21 @@ import sys
 def main():  # type: () -> None
     if sys.version_info < (3, 10):
         sys.exit("gpuready needs Python 3.10 or newer. What it installs may be for an older one.")
-    wheels = os.path.join(os.path.dirname(os.path.abspath(__file__)), "gpuready")
+    folder = os.path.dirname(os.path.abspath(__file__))
+    with open(os.path.join(folder, "gpuready-offline.json"), "rb") as manifest:
+        paths = [file["path"] for file in json.load(manifest)["files"]]
     home = os.path.abspath(sys.argv[1] if len(sys.argv) > 1 else "gpuready-tool")
     scripts = os.path.join(home, "Scripts" if os.name == "nt" else "bin")
 
-    def newest(name):  # type: (str) -> str
-        found = glob.glob(os.path.join(glob.escape(wheels), name + "-[0-9]*.whl"))
-        return max(found, key=os.path.getmtime) if found else sys.exit(wheels + " lacks " + name)
+    def wheel(name):  # type: (str) -> str
+        start = "gpuready/" + name + "-"
+        return os.path.join(folder, str(next(path for path in paths if path.startswith(start))))
 
-    pip = [os.path.join(scripts, "python"), os.path.join(newest("pip"), "pip")]
+    pip = [os.path.join(scripts, "python"), os.path.join(wheel("pip"), "pip")]
     pip += ["install", "--isolated", "--quiet", "--disable-pip-version-check", "--force-reinstall"]
     for command in (
         [sys.executable, "-m", "venv", "--without-pip", home],
-        pip + ["--no-index", "--find-links", wheels, newest("gpuready")],
+        pip + ["--no-index", "--find-links", os.path.join(folder, "gpuready"), wheel("gpuready")],
     ):
         if subprocess.call(command, env=dict(os.environ, PIP_CONFIG_FILE=os.devnull)):
             sys.exit("Could not set up " + home + "; the reason is above.")

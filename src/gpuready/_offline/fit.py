@@ -14,7 +14,7 @@ from gpuready._model.versions import numbers
 from gpuready._offline.manifest import WHEELS, Folder
 from gpuready._offline.wheels import oldest_system
 
-DOWNLOAD_AGAIN = (
+_DOWNLOAD_AGAIN = (
     "Save this machine's description with gpuready probe --json, "
     "and give it to gpuready download with --from."
 )
@@ -29,7 +29,7 @@ def mismatch(
 ) -> MismatchError:
     manifest = folder.manifest
     made = f"{folder.path} was made for {' '.join(manifest.specs)} on Python {manifest.python}"
-    advice = Fix(fix or DOWNLOAD_AGAIN)
+    advice = Fix(fix or _DOWNLOAD_AGAIN)
     return MismatchError(cause, summary, *evidence, f"{made}: {manifest.machine}.", fix=advice)
 
 

@@ -82,7 +82,8 @@ def no_wheel(name: str, why: str) -> GpureadyError:
 def page_of(files: Iterable[SavedFile]) -> bytes:
     """Its links are relative, so the folder can be moved."""
     links = (
-        f'<a href="{quote(path)}#sha256={file.sha256}">{path.rpartition("/")[2]}</a><br>'
+        f'<a href="{quote(path)}#sha256={file.sha256}" data-size="{file.size}">'
+        f"{path.rpartition('/')[2]}</a><br>"
         for file in files
         if (path := file.path.removeprefix(f"{WHEELS}/")) != file.path
     )

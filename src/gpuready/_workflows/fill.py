@@ -26,7 +26,8 @@ def fill(
         # Inside the environment, so that deleting the one deletes both.
         prefix = folder / OWN_FOLDER / name
         if specs:
-            reporter.step(f"Installing {', '.join(specs)} from conda-forge")
+            source = "the folder" if settings.offline else "conda-forge"
+            reporter.step(f"Installing {', '.join(specs)} from {source}")
             install_conda_packages(prefix, specs, settings.env, progress=progress)
         return prefix
 

@@ -24,6 +24,7 @@ from gpuready._offline.wheels import built_item, is_pure, no_wheel, wheel_item
 from gpuready._plan.target import python_findings
 from gpuready._resolve.compiler import Compiler, Packages
 from gpuready._resolve.lock import Lock
+from gpuready._system.installer_errors import is_unreachable
 from gpuready._workflows.plan import Choice, Situation
 
 _OLDEST_OWN_PYTHON = (3, 10)
@@ -61,7 +62,7 @@ def gather(situation: Situation, choice: Choice, lock: Lock, compiler: Compiler)
             findings.append(replace(error.finding, severity="warning", summary=summary))
     tool = _tool(compiler)
     if not tool:
-        summary = "The folder will lack gpuready itself: the index has no wheels for it"
+        summary = "The folder will lack gpuready itself: the index lacks its dependencies"
         fix = Fix("Install gpuready on that machine in another way.")
         findings.append(Finding("harmless", "warning", summary, fix=fix))
     return Gathered(packages, [*filter(None, found)], sources, records, tool, tuple(findings))
@@ -138,6 +139,8 @@ def _tool(compiler: Compiler) -> list[Item]:
         # The oldest Python's pip runs on the others.
         requirements = [*own_requirements(), *([] if items else ["pip"])]
         resolver = replace(compiler, python_version=f"{python}.99", interpreter=None)
-        packages, _ = resolver.compile("pylock.tool.toml", requirements, *options)
+        packages, complaint = resolver.compile("pylock.tool.toml", requirements, *options)
+        if "was not found in" in complaint or is_unreachable(complaint):
+            return []  # no other Python would fare better
         items += filter(None, (wheel_item(each, compiler.folder, TOOL) for each in packages))
     return items

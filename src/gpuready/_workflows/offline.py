@@ -9,13 +9,13 @@ from gpuready._catalog.load import frameworks
 from gpuready._compat.constraints import Target, target_of
 from gpuready._compat.gpus import labels
 from gpuready._model.errors import GpureadyError, UsageError
-from gpuready._model.finding import Fix, errors_in
+from gpuready._model.finding import Finding, Fix, errors_in
 from gpuready._model.plan import Wanted
 from gpuready._model.reporter import Reporter
 from gpuready._model.sizes import size_text
 from gpuready._model.versions import minor
 from gpuready._offline import channel
-from gpuready._offline.fit import DOWNLOAD_AGAIN, mismatch, require_system, require_wheels
+from gpuready._offline.fit import mismatch, require_system, require_wheels
 from gpuready._offline.manifest import CONDA, WHEELS_PAGE, Folder, open_folder, require_intact
 from gpuready._plan.candidates import Candidate, is_kind_for, matches
 from gpuready._plan.planner import decide
@@ -46,7 +46,9 @@ def situated(options: Options) -> tuple[Options, Situation]:
         fix = Fix("Leave out -r and the SPECs, to install all that the folder was made for.")
         raise UsageError("usage", "A requirement's address needs the network", fix=fix)
     others = tuple(line if "file://" in line else without_address(line) for line in request.others)
-    request = replace(request, others=others, indexes=(), python=request.python or manifest.python)
+    note = Finding("harmless", "info", f"Nothing is downloaded: it is all in {folder.path}")
+    python, notes = request.python or manifest.python, (*request.notes, note)
+    request = replace(request, others=others, indexes=(), python=python, notes=notes)
     return options, replace(situation, request=request)
 
 
@@ -107,7 +109,7 @@ def lacks_explained(options: Options) -> Iterator[None]:
                 cause="offline-mismatch",
                 summary=f"{options.offline} lacks packages that this needs",
                 evidence=_without_hints(finding.evidence),
-                fix=Fix(f"Download a folder with them among its SPECs. {DOWNLOAD_AGAIN}"),
+                fix=Fix("Download a folder for this machine, with them among its SPECs."),
             )
             error.exit_status = 1
         raise
@@ -127,10 +129,10 @@ def _require_build(folder: Folder, wanted: Wanted, target: Target) -> None:
     if not is_kind_for(name, entry, target):
         kind = {"cuda": "NVIDIA GPUs", "rocm": "AMD GPUs"}.get(entry.accelerator, "the CPU")
         here = f"the {labels(target.gpus, 'and')}" if target.gpus else "no GPU"
-        way = "Name the GPU to prepare for with --gpu. " if not target.gpus else ""
-        way = "Pass --cpu to accept it. " if kind == "the CPU" else way
+        way = "" if target.gpus else "Name the GPU to prepare for with --gpu."
+        way = "Pass --cpu to accept it." if kind == "the CPU" else way
         summary = f"{subject} is for {kind}, and this install is for {here}"
-        raise mismatch(folder, summary, fix=way + DOWNLOAD_AGAIN)
+        raise mismatch(folder, summary, fix=way and f"{way} Or download another folder.")
     if obstacles := Candidate(entry, wanted, target, CATALOG).obstacles(None):
         first = obstacles[0]
         raise mismatch(folder, f"{subject} {first.lack}", first.evidence, cause=first.cause)
