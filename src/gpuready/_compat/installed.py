@@ -17,7 +17,7 @@ from gpuready._model.software import InstalledBuild
 
 CPU_ONLY = Obstacle(
     "cpu-only-build",
-    "is a CPU-only build, and this machine has a GPU",
+    "is a CPU-only build, and the machine has a GPU",
     "It holds no GPU kernels.",
 )
 _MAKERS = {"cuda": "nvidia", "rocm": "amd"}

@@ -164,7 +164,7 @@ def _wanted(case: Case, rivals: Sequence[Package], build: InstalledBuild | None)
         return next((each for each in rivals if cuda_in_name(each.name) == major), rivals[-1])
     if (
         build.runs_on_cpu
-        and not case.gpu_expected
+        and case.software.cpu_accepted
         and (intact := [e for e in own if not e.altered])
     ):
         return intact[0]

@@ -76,7 +76,7 @@ class Component(msgspec.Struct, frozen=True, omit_defaults=True):
     defect: str | None = None  # of a compiler or a toolkit's nvcc, to follow its name
     aliases: tuple[str, ...] = ()  # links to a toolkit's folder
     nvcc: str | None = None
-    host_compilers: tuple["Component", ...] = ()  # nvcc's own choice, then those of build tools
+    host_compilers: "tuple[Component, ...]" = ()  # nvcc's own choice, then those of build tools
     newest_compilers: dict[str, str] = {}  # that nvcc accepts, by name; none if it does not check
     fitting_compiler: str | None = None  # an installed one, where nvcc refuses those above
     installer: str | None = None

@@ -7,12 +7,15 @@ from gpuready._model.finding import command
 from gpuready._model.history import PackageChange
 from gpuready._model.sizes import size_text
 from gpuready._model.verdict import Installation
+from gpuready._render.results import show_plan
 from gpuready._render.screen import Screen
 
 
 def show_difference(screen: Screen, difference: Difference) -> None:
     for fault in difference.faults:
         screen.marked(fault.severity, fault.summary)
+    if difference.plan:
+        show_plan(screen, difference.plan, sizes=False)
     size = f", downloading {size_text(difference.download_size)}" * bool(difference.download_size)
     screen.marked("step", f"To be changed{size}")
     show_packages(screen, difference.packages)
@@ -37,12 +40,17 @@ def show_packages(screen: Screen, changes: Iterable[PackageChange]) -> None:
 
 
 def show_outcome(screen: Screen, result: Installation) -> None:
-    screen.blank()
+    if result.findings or result.verdicts:
+        screen.blank()
     for fault in result.mended:
         screen.marked("ok", f"Mended: {fault.summary}")
-        for line in fault.evidence:
-            if " sets " in line:  # the shell's own setting is still there
-                screen.detail(line)
+    lines = (line for fault in result.mended for line in fault.evidence if " sets " in line)
+    if still_set := list(dict.fromkeys(lines)):
+        screen.marked(
+            "info", "That is mended for this environment alone. To cure it for all, edit:"
+        )
+        for line in still_set:
+            screen.detail(line)
     if result.changed:
         screen.marked(
             "ok" if result.ok else "info", "Changed" if result.ok else "The change was kept"

@@ -82,12 +82,12 @@ def _show_software(row: Callable[..., None], snapshot: Snapshot) -> None:
     row("Compilers", *(f"{each.name} {each.version or ''}".strip() for each in snapshot.compilers))
 
 
-def show_plan(screen: Screen, plan: Plan) -> None:
+def show_plan(screen: Screen, plan: Plan, *, sizes: bool = True) -> None:
     screen.field("Machine", plan.machine, indent=0)
     screen.findings(finding for finding in plan.findings if finding.severity != "info")
     for build in plan.builds:
         screen.marked("ok", f"{_title(build)}, on Python {plan.python_version}")
-        _show_build(screen, build)
+        _show_build(screen, build, sizes=sizes)
     if plan.other_requirements:
         screen.field("With", ", ".join(plan.other_requirements))
     screen.findings(finding for finding in plan.findings if finding.severity == "info")
@@ -110,7 +110,7 @@ def _show_how_to_use(screen: Screen, installation: Installation, python: Path) -
         screen.command(f"source {_quoted(python.with_name('activate'))}")
 
 
-def _show_build(screen: Screen, build: Build) -> None:
+def _show_build(screen: Screen, build: Build, *, sizes: bool) -> None:
     wheels = [each for each in build.requirements if each.startswith("nvidia-")]
     wheels = wheels if len(wheels) > _WHEELS_SHOWN else []
     packages = [each for each in build.requirements if each not in wheels]
@@ -124,7 +124,8 @@ def _show_build(screen: Screen, build: Build) -> None:
     page = " (a find-links page)" if build.index_kind == "find-links" else ""
     screen.field("From", f"{build.index}{page}" if build.index else "the default index")
     size = build.download_size
-    screen.field("Download", f"about {size_text(size)}" if size else "size unknown")
+    if sizes:
+        screen.field("Download", f"about {size_text(size)}" if size else "size unknown")
     screen.field("Why", " ".join(build.reasons))
     for position, newer in enumerate(build.passed_over[:_PASSED_OVER_SHOWN]):
         span = newer.newest if newer.oldest == newer.newest else f"{newer.oldest} to {newer.newest}"

@@ -42,7 +42,7 @@ class TerminalReporter:
         from gpuready._render.changes import show_difference
         from gpuready._render.screen import Screen
 
-        self.last_difference = difference
+        self.last_difference, self.last_plan = difference, difference.plan or self.last_plan
         show_difference(Screen(stderr=not self._plan_to_stdout), difference)
         if self._plan_to_stdout and sys.stdin and sys.stdin.isatty() and not sys.stdout.isatty():
             show_difference(self._screen, difference)  # whoever is asked has to see it

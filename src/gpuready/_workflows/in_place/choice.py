@@ -10,7 +10,7 @@ from gpuready._compat.constraints import Target
 from gpuready._installed.requirements import asks_for, requirements_of
 from gpuready._model.bounds import both, overlap
 from gpuready._model.finding import Finding, Fix, errors_in
-from gpuready._model.plan import Wanted
+from gpuready._model.plan import Build, Wanted
 from gpuready._model.versions import minor, numbers
 from gpuready._plan.candidates import candidates
 from gpuready._plan.supply import Supply
@@ -69,10 +69,18 @@ def nearest_choice(state: State, situation: Situation, supply: Supply) -> Choice
     if reasons and not plan.builds and chosen([*staying, *request.wanted], held).plan.builds:
         findings = [*reasons, *(f for f in findings if f not in errors_in(findings))]
     builds = tuple(
-        replace(build, passed_over=()) for build in plan.builds if build.framework in names
+        build if _goes_back(build, state) else replace(build, passed_over=())
+        for build in plan.builds
+        if build.framework in names
     )
     plan = replace(plan, builds=builds, findings=tuple(findings))
     return replace(choice, decision=replace(choice.decision, plan=plan))
+
+
+def _goes_back(build: Build, state: State) -> bool:
+    """Only then do newer releases need explaining."""
+    installed = state.builds.get(build.framework)
+    return installed is None or numbers(build.version) < numbers(installed.version)
 
 
 def _with_companions(wanted: Wanted, state: State) -> Wanted:

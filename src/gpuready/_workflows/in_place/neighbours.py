@@ -3,10 +3,15 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from gpuready._catalog.load import frameworks
+from gpuready._catalog.rules import undeclared_requirements
 from gpuready._installed.records import is_code
 from gpuready._installed.requirements import requirements_of
+from gpuready._model.bounds import admits, name_and_bounds
 from gpuready._model.errors import GpureadyError
 from gpuready._model.finding import Finding, Fix
+from gpuready._model.history import PackageChange
+from gpuready._model.versions import numbers
 from gpuready._workflows.in_place.job import State
 
 
@@ -18,9 +23,32 @@ def newly_broken(
         if name not in incoming and name not in leaving:
             for asked in requirements_of(user, state.site):
                 now, then = state.python.packages.get(asked.name), incoming.get(asked.name)
-                admits = asked.specifier.contains
-                if now and then and admits(now, True) and not admits(then, True):
-                    yield f"{asked.name}{asked.specifier}", f"{name} {user.version}"
+                bounds = str(asked.specifier)
+                if now and then and admits(bounds, now) and not admits(bounds, then):
+                    yield asked.name + bounds, f"{name} {user.version}"
+
+
+def known_to_fail(incoming: Mapping[str, str], state: State) -> Iterator[tuple[str, str]]:
+    """As `newly_broken`, for the bounds that only the catalog knows a build to have."""
+    for name, build in state.builds.items():
+        entry = state.entry(build)
+        if entry and not incoming.keys() & set(build.distributions):
+            for line in undeclared_requirements(frameworks()[name], entry):
+                package, bounds = name_and_bounds(line)
+                if package in incoming and not admits(bounds, incoming[package]):
+                    yield package + bounds, build.subject
+
+
+def going_back(changes: Sequence[PackageChange], state: State) -> Iterator[Finding]:
+    """Also where the newer of two twins is the one to go."""
+    after = state.python.packages | {each.name: each.after or "" for each in changes}
+    for name, build in state.builds.items():
+        then = max((after.get(part, "") for part in frameworks()[name].distributions), key=numbers)
+        now = max((state.python.packages[part] for part in build.distributions), key=numbers)
+        if () < numbers(then) < numbers(now):
+            yield Finding(
+                "older-release", "warning", f"{build.title} goes back from {now} to {then}"
+            )
 
 
 def sharing_files(leaving: Collection[str], state: State) -> set[str]:

@@ -1,9 +1,9 @@
 """Changes an environment, verifies it, and keeps the change or takes it back."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -33,8 +33,8 @@ def change_in_place(job: Job) -> Installation:
         rounds.run()
         python = rounds.state.python
         if rounds.refusal and not rounds.packages:
-            faults = (each for each in rounds.first.diagnosis.findings if each.severity == "error")
-            findings = [*rounds.refusal] if asked else [*faults, *rounds.refusal]
+            faults = () if asked else errors_in(rounds.first.diagnosis.findings)
+            findings = [*_refusal(rounds, job), *map(_without_fix_command, faults)]
             return Installation(None, (), (), ordered(findings))
         started = time.monotonic()
         verification = Verification((), ())
@@ -48,7 +48,8 @@ def change_in_place(job: Job) -> Installation:
             if rounds.change:
                 rounds.change.commit()
     changed = kept and rounds.change is not None
-    findings = [*map(partial(_with_its_line, python), remaining), *rounds.refusal, *rounds.notes]
+    told_how = [_with_its_line(python, _without_fix_command(each)) for each in remaining]
+    findings = [*_refusal(rounds, job), *told_how, *rounds.notes]
     # The doctor's word on a cause comes with evidence, and a check's only repeats it.
     told = {finding.cause for finding in errors_in(remaining)}
     findings += [each for each in verification.findings if each.cause not in told]
@@ -101,6 +102,22 @@ def _lies_outside(finding: Diagnosed) -> bool:
 
 def _kind(finding: Diagnosed) -> tuple[str | None, str, str]:
     return finding.framework, finding.rule, finding.cause
+
+
+def _refusal(rounds: Rounds, job: Job) -> Iterator[Finding]:
+    for finding in rounds.refusal:
+        fix = finding.fix
+        if fix and not job.specs and (other := re.search(r"ask for (\S+==\S*\w)", fix.summary)):
+            words = ("install", other[1], "--python", rounds.state.python.path, *job.flags)
+            finding = replace(finding, fix=Fix(fix.summary, (command("gpuready", *words),)))
+        yield finding
+
+
+def _without_fix_command(finding: Diagnosed) -> Diagnosed:
+    """That has just been tried."""
+    repair, fix = finding.repair, finding.fix
+    tried = repair and repair.rebuild and fix and fix.commands[0].startswith("gpuready fix")
+    return replace(finding, fix=None) if tried else finding
 
 
 def _with_its_line(python: Python, finding: Diagnosed) -> Diagnosed:

@@ -46,7 +46,7 @@ def propose(compiler: Compiler, choice: Choice | None, goal: Goal, state: State)
         tuple(sorted(changes, key=lambda change: change.name)),
         demand.lock(incoming) if incoming else None,
         frozenset(unused),
-        tuple(neighbours.left_wanting(demand.gone, state)),
+        (*neighbours.going_back(changes, state), *neighbours.left_wanting(demand.gone, state)),
     )
 
 
@@ -99,6 +99,7 @@ class _Demand:
             incoming = {name: to for name, to in found.items() if not self._is_outside(name, to)}
             unused = orphans(state, {*self.gone, *incoming}, needed)
             broken = dict(neighbours.newly_broken(incoming, self.gone | unused, state))
+            broken.update(neighbours.known_to_fail(incoming, state))
             if not (more := [line for line in broken if line not in constraints]):
                 return incoming, unused
             constraints += more

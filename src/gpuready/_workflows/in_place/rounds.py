@@ -131,10 +131,13 @@ class Rounds:
             *_hook_lines(hooks),
             *(_equipment_line(b) for b in builds if b.conda_requirements),
         )
-        if choice:
-            job.reporter.plan(choice.plan)
-        job.reporter.difference(Difference(goal.faults, proposal.changes, size, settings, notes))
-        self._require_consent()
+        plan = choice.plan if choice else None
+        job.reporter.difference(
+            Difference(goal.faults, plan, proposal.changes, size, settings, notes)
+        )
+        # A hook only finishes what an earlier round was allowed to begin.
+        if proposal.changes or plan or self.change is None:
+            self._require_consent()
         change, rebuilt = self.begun(), [build.framework for build in builds]
         self.packages += steps.change_packages(change, proposal, rebuilt, job, state)
         python = describe(job.interpreter)
