@@ -36,6 +36,7 @@ from support.changes import changes_disk
 from gpuready._cli.main import main
 
 boundary, delay, seen = int(sys.argv.pop(1)), float(sys.argv.pop(1)), 0
+renames = []
 
 def kill():
     os.killpg(0, signal.SIGKILL)
@@ -44,10 +45,12 @@ def hook(event, arguments):
     global seen
     if changes_disk(event, arguments) and (seen or ".gpuready" in str(arguments[0])):
         seen += 1
+        if event == "os.rename":
+            renames.append(seen)
         if seen == boundary:
             threading.Timer(delay, kill).start() if delay else kill()
 
-atexit.register(lambda: print(f"boundaries: {seen}", file=sys.stderr))
+atexit.register(lambda: print("boundaries:", seen, *renames, file=sys.stderr))
 sys.setswitchinterval(1e-5)
 sys.addaudithook(hook)
 main()
@@ -64,17 +67,22 @@ class Victim:
         started = time.monotonic()
         self.status, self.said = self._run(0, 0, None)
         self._seconds = time.monotonic() - started
-        self.boundaries = int(re.search(r"boundaries: (\d+)", self.said)[1])
+        numbers = re.search(r"boundaries: ([\d ]+)", self.said)[1].split()
+        self.boundaries, *self._renames = map(int, numbers)
 
     def moments(self, count, chance):
         """Each is a boundary, a delay after it, and a time from the start."""
-        exact = chance.sample(range(1, self.boundaries + 1), min(self.boundaries, count * 2 // 3))
-        yield from ((boundary, 0, None) for boundary in exact)
+        every = range(1, self.boundaries + 1)
+        # Most boundaries are those of clearing up, and it is the renames that tear an environment.
+        renames = chance.sample(self._renames, min(len(self._renames), count // 2))
+        exact = list(dict.fromkeys([*renames, *chance.sample(every, len(every))]))
+        yield from ((boundary, 0, None) for boundary in exact[: count * 2 // 3])
         for turn in itertools.count():
             if turn % 3 == 2:
                 yield 0, 0, chance.uniform(0, self._seconds)
             else:
-                yield chance.randint(1, self.boundaries), 10 ** chance.uniform(-5, -1.5), None
+                near = every if turn % 3 else self._renames
+                yield chance.choice(near), 10 ** chance.uniform(-5, -1.5), None
 
     def killed(self, moment):
         return self._run(*moment)[0] == -signal.SIGKILL
@@ -192,4 +200,4 @@ def test_an_environment_that_install_made_is_removed(small, only_loopback, tmp_p
 def test_a_real_upgrade_of_paddle(env):
     make_env(env, "--compile-bytecode", "paddlepaddle==2.6.2", "setuptools")
     left = endure(env, ("paddle==3.3.1", "--gpu", "none"), {}, int(KILLS or 16))
-    assert left["undo", "torn"]
+    assert min(left["install", "torn"], left["undo", "torn"]) > 0
