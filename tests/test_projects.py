@@ -87,7 +87,8 @@ class Project:
             elif line.split()[0] == self.tool:
                 run(*shlex.split(line), cwd=self.folder.parent, **self.variables)
             elif table:
-                file.write_text(file.read_text().replace(f"{table}\n", f"{table}\n{line}\n"))
+                above, _, below = file.read_text().partition(f"{table}\n")
+                file.write_text(f"{above}{table}\n{line}\n{below}")
             else:
                 file.write_text(f"{file.read_text()}{line}\n")
 
@@ -105,7 +106,6 @@ class Project:
         changes = [PackageChange(name, before.get(name), after.get(name)) for name in names]
         finding = warning(prefix, changes, *builds)
         assert (finding.cause, finding.severity) == ("project-managed", "warning")
-        print(*finding.fix.commands, sep="\n")
         self.sync()
         assert versions(prefix).items() >= before.items()
 
@@ -137,6 +137,7 @@ def project(request, tmp_path, index, only_loopback, monkeypatch):
         "UV_NO_CONFIG": None,
         "UV_PYTHON": sys.executable,
         "POETRY_CACHE_DIR": tmp_path / "pypoetry",
+        "PYTHONDONTWRITEBYTECODE": None,
         "POETRY_KEYRING_ENABLED": "false",
     }
     return Project(tool, folder, index.url, variables)
@@ -166,6 +167,15 @@ def test_a_twin_that_the_project_names(project):
 def test_a_repair_without_a_build(project):
     project.create("numpy>=2,<3")
     project.assert_kept_only_after_the_fix(["numpy==1.0"], ())
+
+
+@each_tool
+def test_an_addition_is_said_to_be_reverted_only_where_it_is(project):
+    project.create("numpy")
+    add(project.prefix, "--no-index", "--find-links", project.folder.parent, "torch==1.0")
+    finding = warning(project.prefix, [PackageChange("torch", None, "1.0")])
+    project.sync()
+    assert ("would revert" in finding.summary) == ("torch" not in versions(project.prefix))
 
 
 def test_a_twin_that_another_package_brings(project):

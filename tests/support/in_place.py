@@ -52,7 +52,7 @@ def assert_works(folder, code, **variables):
 def change(folder, *arguments, status=0, **variables):
     """Gives what the user reads."""
     result = gpuready(*arguments, "--python", folder, "--yes", **variables)
-    print("$ gpuready", *arguments, f"\n{result.err}{result.out}")
+    print("$ gpuready", *arguments, f"\n{result.err}{result.out}")  # noqa: T201
     assert result.status == status
     return result.err + result.out
 

@@ -58,11 +58,12 @@ def _manifest_lines(
             yield f"find-links = [{pages}]"
         if any(not each.flat for each in indexes):
             yield f"# In {project.manifest}, under [{within}pypi-dependencies]:"
-        for name, (line, index) in additions.items():
-            if index and not index.flat:
+        for name, (line, source) in additions.items():
+            if source and not source.flat:
                 asked = Requirement(line)
                 extras = f", extras = {json.dumps(sorted(asked.extras))}" * bool(asked.extras)
-                yield f'{name} = {{ version = "{asked.specifier}"{extras}, index = "{index.url}" }}'
+                version = f'version = "{asked.specifier}"{extras}'
+                yield f'{name} = {{ {version}, index = "{source.url}" }}'
         if indexes:
             yield "# Then run:"
 
@@ -93,8 +94,8 @@ def _add_commands(
     for index in dict.fromkeys(i for _, i in batches if i and project.tool == "poetry"):
         words = ("add", "--priority=explicit", index.name, index.url)
         yield command(*_tool(project, "source", whole), *words)
-    for (section, index), requirements in batches.items():
-        yield command(*_editing(project, "add", section), *_taking(project, index), *requirements)
+    for (section, source), requirements in batches.items():
+        yield command(*_editing(project, "add", section), *_taking(project, source), *requirements)
     if project.tool == "uv" or (additions and not batches):
         yield command(*_tool(project, "lock", whole))
 

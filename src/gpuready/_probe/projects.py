@@ -15,7 +15,7 @@ from gpuready._probe.project_files import project_of
 from gpuready._probe.project_lines import Addition, Index, lines_to_add
 
 _TITLES = {"uv": "uv", "poetry": "Poetry", "pixi": "pixi"}
-_SYNCS = {"uv": "uv sync or uv run", "poetry": "poetry sync", "pixi": "pixi install"}
+_SYNCS = {"uv": "uv sync", "poetry": "poetry sync", "pixi": "pixi install"}
 
 
 def project_warning(
@@ -51,6 +51,9 @@ def project_warning(
             "back: run gpuready fix after each sync."
         )
     summary = f"The next {_SYNCS[project.tool]} would revert this change"
+    if project.tool == "pixi" and not known & {*differing, *unwanted}:
+        # It leaves alone what another installer added.
+        summary = "This change would be lost when pixi makes the environment again"
     place = "" if project.manifest else ", from its folder"
     fix = Fix(f"Tell the project too{place}.", lines) if lines else None
     return Finding("project-managed", "warning", summary, tuple(evidence), fix)
