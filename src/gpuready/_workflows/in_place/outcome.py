@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gpuready._apply.record import Record, encoded, read_record, record_file
 from gpuready._apply.writer import StagingWriter
 from gpuready._model.diagnosis import Diagnosed
-from gpuready._model.finding import Finding, Fix, errors_in, ordered
+from gpuready._model.finding import Finding, Fix, command, errors_in, ordered
 from gpuready._model.history import PackageChange
 from gpuready._model.plan import Build
 from gpuready._model.snapshot import Python
