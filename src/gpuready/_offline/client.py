@@ -83,7 +83,8 @@ class Client:
 
     def _tls(self, url: str) -> ssl.SSLContext:
         try:
-            context = ssl.create_default_context(cafile=self._env.get("SSL_CERT_FILE") or None)
+            file, folder = (self._env.get(f"SSL_CERT_{each}") or None for each in ("FILE", "DIR"))
+            context = ssl.create_default_context(cafile=file, capath=folder)
             if certificate := self._env.get("SSL_CLIENT_CERT"):
                 context.load_cert_chain(certificate)
         except OSError as error:

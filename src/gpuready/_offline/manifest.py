@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from packaging.requirements import Requirement
+from packaging.utils import parse_wheel_filename
 
 from gpuready._catalog.load import builds, frameworks
 from gpuready._catalog.schema import CatalogBuild
@@ -66,6 +68,11 @@ def open_folder(path: Path) -> Folder:
         if not all(is_inside(each.path) for each in manifest.files):
             raise ValueError("It lists a file outside the folder")
         entries = {name: _entry(path, name, manifest) for name in manifest.builds}
+        folder = Folder(path, manifest, entries)
+        for wheel in folder.names_in(WHEELS, (".whl",)):
+            parse_wheel_filename(wheel)
+        for line in (*manifest.specs, *(entry.requirement for entry in entries.values())):
+            Requirement(line)
     except OSError as error:
         summary = f"{path} is not a finished folder from gpuready download"
         fix = Fix("Give --offline the folder that --output named, once the download has ended.")
@@ -73,7 +80,7 @@ def open_folder(path: Path) -> Folder:
         raise UsageError("offline-folder", summary, evidence, fix=fix) from None
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise UsageError("offline-folder", f"{file} is damaged", f"{error}.", fix=_AGAIN) from None
-    return Folder(path, manifest, entries)
+    return folder
 
 
 def is_inside(path: str) -> bool:

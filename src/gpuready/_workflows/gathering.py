@@ -62,7 +62,7 @@ def gather(situation: Situation, choice: Choice, lock: Lock, compiler: Compiler)
             findings.append(replace(error.finding, severity="warning", summary=summary))
     tool = _tool(compiler)
     if not tool:
-        summary = "The folder will lack gpuready itself: the index lacks its dependencies"
+        summary = "The folder will lack gpuready itself: the index lacks wheels that it needs"
         fix = Fix("Install gpuready on that machine in another way.")
         findings.append(Finding("harmless", "warning", summary, fix=fix))
     return Gathered(packages, [*filter(None, found)], sources, records, tool, tuple(findings))
