@@ -41,12 +41,17 @@ def parts_agree(case: Case) -> Iterator[Observation]:
     for build, package, unmet in _shortfalls(case):
         if unmet.name in build.distributions or _is_part(unmet, build):
             advice = f"Install the {unmet.name} that {package.name} asks for."
+            wanted = [_pin(package), unmet.name + unmet.bounds]
+            others = [each.version for each in case.parts(build) if each != package]
+            if len(others) > 1 and len(set(others)) == 1 and package.version not in others:
+                advice = f"Install the {package.name} that goes with the other parts."
+                wanted = [f"{package.name}=={others[0]}"]
             finding = Finding(
                 "package-conflict",
                 "error",
                 f"The parts of {build.title} do not go together",
                 (told(package, unmet),),
-                installing(case, advice, [_pin(package), unmet.name + unmet.bounds]),
+                installing(case, advice, wanted),
             )
             yield Observation(finding, "framework", build.framework, explains=_FROM_MIXED_PARTS)
 

@@ -44,6 +44,12 @@ def default_environment() -> Path | None:
     return Path(".venv").absolute() if os.path.exists(".venv/pyvenv.cfg") else None
 
 
+def notebook_interpreter() -> Path | None:
+    """Colab and Kaggle run their cells on the system's Python, which is there to be changed."""
+    hosted = "COLAB_RELEASE_TAG" in os.environ and default_environment() is None
+    return default_interpreter() if hosted else None
+
+
 def default_interpreter() -> Path | None:
     if environment := default_environment():
         return locate(environment)

@@ -16,7 +16,9 @@ def show_difference(screen: Screen, difference: Difference) -> None:
         screen.marked(fault.severity, fault.summary)
     if difference.plan:
         show_plan(screen, difference.plan, sizes=False)
-    size = f", downloading {size_text(difference.download_size)}" * bool(difference.download_size)
+    size = f", downloading {size_text(difference.download_size)}" * (
+        difference.download_size > 1 << 20
+    )
     screen.marked("step", f"To be changed{size}")
     show_packages(screen, difference.packages)
     for line in difference.settings:

@@ -50,7 +50,9 @@ class TerminalReporter:
     @property
     def shown(self) -> tuple[Finding, ...]:
         told = (self.last_plan, self.last_difference)
-        return tuple(finding for each in told if each for finding in each.findings)
+        findings = (finding for each in told if each for finding in each.findings)
+        # What the user still has to do is said again at the end.
+        return tuple(each for each in findings if each.cause != "project-managed")
 
     def step(self, text: str) -> None:
         self._screen.marked("step", text)

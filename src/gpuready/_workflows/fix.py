@@ -11,7 +11,13 @@ from gpuready._model.plan import Request
 from gpuready._model.reporter import Reporter
 from gpuready._model.verdict import Installation
 from gpuready._probe.host import probe_host
-from gpuready._probe.interpreter import default_environment, default_interpreter, describe, locate
+from gpuready._probe.interpreter import (
+    default_environment,
+    default_interpreter,
+    describe,
+    locate,
+    notebook_interpreter,
+)
 from gpuready._workflows.in_place.outcome import change_in_place
 from gpuready._workflows.in_place.start import job_for, recovered
 from gpuready._workflows.install import conditions_for, require_installable
@@ -32,7 +38,11 @@ def fix(
     timeout: float | None,
 ) -> Installation:
     check_demands(cpu=options.cpu, require_gpu=require_gpu, timeout=timeout)
-    target = options.python if options.python is not None else default_environment()
+    target = (
+        options.python
+        if options.python is not None
+        else default_environment() or notebook_interpreter()
+    )
     if target is None:
         line = command("gpuready", "fix", "--python", str(default_interpreter() or "PATH"))
         why = "A system Python, or conda's base, is changed only when it is named."

@@ -47,6 +47,11 @@ class Options(msgspec.Struct, frozen=True):
         return [files] if isinstance(files, str | os.PathLike) else files
 
     @property
+    def elsewhere_entirely(self) -> bool:
+        """Whether not only its GPUs but the system to plan for is another."""
+        return self.os is not None or self.snapshot is not None
+
+    @property
     def elsewhere(self) -> bool:
         """Whether the GPUs to plan for are not this machine's."""
         return bool(self.description.gpus) or self.snapshot is not None

@@ -20,7 +20,7 @@ from gpuready._plan.specs import parse_specs
 from gpuready._plan.supply import CATALOG, Supply
 from gpuready._probe.host import probe_host
 from gpuready._probe.installed_pythons import evident_python, installed_python
-from gpuready._probe.interpreter import default_environment, describe, locate
+from gpuready._probe.interpreter import default_environment, describe, locate, notebook_interpreter
 from gpuready._resolve.platforms import uv_platform
 from gpuready._resolve.requirements_file import read_requirements
 from gpuready._system.installer_errors import without_secrets
@@ -146,7 +146,10 @@ def _default_python(decision: Decision, equals: tuple[str, ...]) -> str | None:
 
 def _environment(options: Options, *, new_python: bool) -> tuple[Path, Python | None]:
     """The environment's folder, and the interpreter that the plan has to serve."""
-    named = None if options.python is None else describe(locate(options.python))
+    given = options.python
+    if given is None and options.env is None and not (new_python or options.elsewhere_entirely):
+        given = notebook_interpreter()
+    named = None if given is None else describe(locate(given))
     if options.env is not None:
         folder = folder_named(options.env)
         record = read_record(folder)
@@ -158,7 +161,7 @@ def _environment(options: Options, *, new_python: bool) -> tuple[Path, Python | 
         folder = folder_named(active or ".venv")
         record = read_record(folder)
         # An environment that happens to be active says nothing about another system.
-        local = options.description.os is None and options.snapshot is None
+        local = not options.elsewhere_entirely
         exists = active is not None and local and (record is None or record.state == "ready")
     if named or new_python or not exists:
         return folder, named

@@ -54,15 +54,21 @@ def replacement(build: InstalledBuild, machine: Snapshot, flags: Sequence[str]) 
             return here("Let gpuready bring the libraries that this release needs:")
         return here(f"{_title(build, found[0])} fits this machine:")
     if found := best(None):
-        return anew(f"{_title(build, found[0])} fits this machine, in a new environment:", found[1])
+        condas = f"conda installed this {build.title}, and its files are left alone. "
+        fits = f"{_title(build, found[0])} fits this machine, in a new environment:"
+        return anew(condas * _is_condas(machine, build) + fits, found[1])
     why = command("gpuready", "plan", name, *flags)
     return Fix(f"No known build of {build.title} fits this machine. This says why:", (why,))
 
 
 def _changeable(machine: Snapshot, build: InstalledBuild) -> Python | None:
-    python, packages = machine.python, machine.software.packages if machine.software else ()
-    condas = any(each.installer == "conda" for each in packages if each.name in build.distributions)
-    return None if python is None or python.externally_managed or condas else python
+    python = machine.python
+    return None if not python or python.externally_managed or _is_condas(machine, build) else python
+
+
+def _is_condas(machine: Snapshot, build: InstalledBuild) -> bool:
+    packages = machine.software.packages if machine.software else ()
+    return any(each.installer == "conda" for each in packages if each.name in build.distributions)
 
 
 def _only_lacks(build: InstalledBuild) -> bool:

@@ -1,6 +1,6 @@
 """Asks the planner for the builds that are nearest to the installed ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 from packaging.requirements import Requirement
@@ -9,7 +9,7 @@ from gpuready._catalog.load import frameworks
 from gpuready._compat.constraints import Target
 from gpuready._installed.requirements import asks_for, requirements_of
 from gpuready._model.bounds import both, overlap
-from gpuready._model.finding import Finding, Fix, errors_in
+from gpuready._model.finding import Finding, Fix, errors_in, ordered
 from gpuready._model.plan import Build, Wanted
 from gpuready._model.versions import minor, numbers
 from gpuready._plan.candidates import candidates
@@ -73,8 +73,24 @@ def nearest_choice(state: State, situation: Situation, supply: Supply) -> Choice
         for build in plan.builds
         if build.framework in names
     )
+    if not (target.gpus or request.cpu):
+        findings = list(ordered((*_losing_the_gpu(builds, state), *findings)))
+        builds = () if errors_in(findings) else builds
     plan = replace(plan, builds=builds, findings=tuple(findings))
     return replace(choice, decision=replace(choice.decision, plan=plan))
+
+
+def _losing_the_gpu(builds: Sequence[Build], state: State) -> Iterator[Finding]:
+    """On a login node, the environment is for GPUs that are not in sight."""
+    for build in builds:
+        installed = state.builds.get(build.framework)
+        if installed and (installed.cuda or installed.rocm) and build.accelerator == "cpu":
+            yield Finding(
+                "no-gpu",
+                "warning" if installed.gpu_by_default else "error",
+                f"{installed.subject} is a GPU build, and with no GPU here a CPU build replaces it",
+                fix=Fix("Name the GPU that it is for with --gpu, or pass --cpu."),
+            )
 
 
 def _goes_back(build: Build, state: State) -> bool:
@@ -128,7 +144,7 @@ def _within_bounds(
             steers = asked.name in build.distributions[:2] and "+" not in str(asked.specifier)
             if steers and have and asked.specifier and asked.specifier.contains(have, True):
                 specifier = both(specifier, str(asked.specifier))
-                summary = f"{name} {user.version} does not accept any {framework.title} that fits"
+                summary = f"{name} {user.version} accepts no {framework.title} that would do"
                 fix = Fix(f"Name {name} too, so that it may change, or use --env for a new one.")
                 evidence = (f"It needs {asked.name}{asked.specifier}.",)
                 reasons.append(Finding("package-conflict", "error", summary, evidence, fix))

@@ -12,6 +12,7 @@ from gpuready._installed.cache import software_in
 from gpuready._installed.identify import catalog_entry
 from gpuready._installed.ownership import Ownership
 from gpuready._installed.site import Site
+from gpuready._model.diagnosis import Diagnosis
 from gpuready._model.reporter import Reporter
 from gpuready._model.software import InstalledBuild
 from gpuready._plan.supply import Supply
@@ -46,8 +47,12 @@ class State:
         self.software = software_in(self.python)
         self.builds = {build.framework: build for build in self.software.builds}
         machine = replace(job.situation.machine, python=self.python, software=self.software)
-        self.diagnosis = diagnosis_of(with_toolkits(machine), job.flags, cpu=job.cpu)
+        self._machine = with_toolkits(machine)
+        self.diagnosis = self.diagnosed(job, cpu=job.cpu)
         self.site = Site(self.python)
+
+    def diagnosed(self, job: Job, *, cpu: bool) -> Diagnosis:
+        return diagnosis_of(self._machine, job.flags, cpu=cpu)
 
     @cached_property
     def ownership(self) -> Ownership:

@@ -39,13 +39,15 @@ def known_to_fail(incoming: Mapping[str, str], state: State) -> Iterator[tuple[s
                     yield package + bounds, build.subject
 
 
-def going_back(changes: Sequence[PackageChange], state: State) -> Iterator[Finding]:
-    """Also where the newer of two twins is the one to go."""
+def going_back(
+    changes: Sequence[PackageChange], asked: Collection[str], state: State
+) -> Iterator[Finding]:
+    """Unasked. Also where the newer of two twins is the one to go."""
     after = state.python.packages | {each.name: each.after or "" for each in changes}
     for name, build in state.builds.items():
         then = max((after.get(part, "") for part in frameworks()[name].distributions), key=numbers)
         now = max((state.python.packages[part] for part in build.distributions), key=numbers)
-        if () < numbers(then) < numbers(now):
+        if name not in asked and () < numbers(then) < numbers(now):
             yield Finding(
                 "older-release", "warning", f"{build.title} goes back from {now} to {then}"
             )
@@ -90,7 +92,7 @@ def with_holders(
         return error
     fix = Fix("Name the package that stands in the way too, or use --env for a new environment.")
     summary = "The change would break packages that are installed"
-    return GpureadyError(finding.cause, summary, *kept_by, *theirs, *finding.evidence[-3:], fix=fix)
+    return GpureadyError(finding.cause, summary, *kept_by, *theirs, fix=fix)
 
 
 def left_wanting(gone: Collection[str], state: State) -> Iterator[Finding]:

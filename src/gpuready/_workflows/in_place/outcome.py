@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from gpuready._apply.record import Record, encoded, read_record, record_file
 from gpuready._apply.writer import StagingWriter
 from gpuready._model.diagnosis import Diagnosed
+from gpuready._model.difference import Difference
 from gpuready._model.finding import Finding, Fix, command, errors_in, ordered
 from gpuready._model.history import PackageChange
 from gpuready._model.plan import Build
@@ -18,6 +19,7 @@ from gpuready._model.snapshot import Python
 from gpuready._model.software import InstalledBuild
 from gpuready._model.verdict import Installation, Verification
 from gpuready._model.versions import numbers
+from gpuready._probe.interpreter import notebook_interpreter
 from gpuready._probe.shell_settings import where_set
 from gpuready._workflows.construct import OUTSIDE_CAUSES
 from gpuready._workflows.in_place.job import Job
@@ -56,6 +58,11 @@ def change_in_place(job: Job) -> Installation:
     if rounds.change and not kept:
         fix = Fix("Pass --keep to keep it and look into it.")
         findings.append(Finding("rolled-back", "info", "The change was taken back", fix=fix))
+    if changed and errors_in(findings) and not job.keep:
+        summary = "The change was kept, since it is not the cause of what is still wrong"
+        findings.append(Finding("harmless", "info", summary))
+    if changed and notebook_interpreter():
+        findings.append(Finding("harmless", "info", "Restart the runtime, to import the new files"))
     still = {_kind(each) for each in remaining}
     mended = {f.summary: f for f in rounds.attempted if changed and _kind(f) not in still}
     builds = (rounds.builds.get(n) or _as_build(rounds.state.builds.get(n)) for n in rounds.scope)
@@ -132,10 +139,16 @@ def _remember(rounds: Rounds, job: Job) -> None:
     record = old or Record("adopted")
     builds = {build.framework: build for build in record.builds} | rounds.builds
     record = replace(record, cpu=job.cpu, builds=(*builds.values(),) if old else ())
-    if record != (old or Record("adopted")):
-        writer = StagingWriter(rounds.begun().staging())
-        writer.write(record_file(prefix), encoded(record))
-        rounds.begun().step((), writer.incoming, ())
+    if record == (old or Record("adopted")):
+        return
+    if rounds.change is None:
+        # Alone, it is worth a change only where the doctor would otherwise go on complaining.
+        if not job.cpu or rounds.state.diagnosed(job, cpu=False).ok:
+            return
+        rounds.confirm(Difference((), None, (), 0, ("Remember that the CPU is accepted",), ()))
+    writer = StagingWriter(rounds.begun().staging())
+    writer.write(record_file(prefix), encoded(record))
+    rounds.begun().step((), writer.incoming, ())
 
 
 def _net(changes: list[PackageChange]) -> tuple[PackageChange, ...]:

@@ -46,7 +46,7 @@ def propose(compiler: Compiler, choice: Choice | None, goal: Goal, state: State)
         tuple(sorted(changes, key=lambda change: change.name)),
         demand.lock(incoming) if incoming else None,
         frozenset(unused),
-        (*neighbours.going_back(changes, state), *neighbours.left_wanting(demand.gone, state)),
+        tuple(neighbours.left_wanting(demand.gone, state)),
     )
 
 

@@ -27,6 +27,7 @@ from gpuready._workflows.in_place import steps
 from gpuready._workflows.in_place.choice import nearest_choice, situation_for
 from gpuready._workflows.in_place.goal import Goal, goal_for
 from gpuready._workflows.in_place.job import Job, State
+from gpuready._workflows.in_place.neighbours import going_back
 from gpuready._workflows.in_place.proposal import Proposal, propose
 from gpuready._workflows.locking import Replanner
 from gpuready._workflows.plan import Choice
@@ -122,22 +123,25 @@ class Rounds:
         hooks = [fault for fault in goal.faults if fault.repair and _needs_hook(fault)]
         if not (proposal.changes or choice or hooks):
             return False
-        _require_changeable(state.python, job.specs or self.scope)
         builds = choice.plan.builds if choice else ()
         warning = project_warning(state.python, builds, proposal.changes)
-        notes = (*proposal.findings, *([warning] if warning else []))
+        asked = {each.framework for each in goal.planned if each.specifier}
+        notes = (
+            *going_back(proposal.changes, asked, state),
+            *proposal.findings,
+            *([warning] if warning else []),
+        )
         size = proposal.lock.download_size if proposal.lock else 0
         settings = (
             *_hook_lines(hooks),
             *(_equipment_line(b) for b in builds if b.conda_requirements),
         )
         plan = choice.plan if choice else None
-        job.reporter.difference(
-            Difference(goal.faults, plan, proposal.changes, size, settings, notes)
-        )
-        # A hook only finishes what an earlier round was allowed to begin.
+        difference = Difference(goal.faults, plan, proposal.changes, size, settings, notes)
         if proposal.changes or plan or self.change is None:
-            self._require_consent()
+            self.confirm(difference)
+        else:  # a hook only finishes what an earlier round was allowed to begin
+            job.reporter.difference(difference)
         change, rebuilt = self.begun(), [build.framework for build in builds]
         self.packages += steps.change_packages(change, proposal, rebuilt, job, state)
         python = describe(job.interpreter)
@@ -148,7 +152,9 @@ class Rounds:
         self.notes += (*(choice.plan.findings if choice else ()), *notes)
         return True
 
-    def _require_consent(self) -> None:
+    def confirm(self, difference: Difference) -> None:
+        _require_changeable(self.state.python, self._job.specs or self.scope)
+        self._job.reporter.difference(difference)
         prefix = self.state.python.prefix
         answer = self._job.yes or self._job.reporter.ask(f"Change {prefix}?")
         if answer is None:
