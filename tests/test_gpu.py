@@ -45,3 +45,16 @@ def test_the_computation_runs_on_every_gpu():
 def test_a_masked_gpu_is_a_failure_with_its_cause():
     result = gpuready("verify", *TARGET, "--timeout", 100, "--json", CUDA_VISIBLE_DEVICES="")
     assert (result.status, result.causes[0]) == (1, "gpu-hidden")
+
+
+def test_the_doctor_raises_no_false_alarm():
+    result = gpuready("doctor", *TARGET, "--json")
+    assert result.status == 0, result.out
+    assert {row["status"] for row in result.json["stack"][:2]} == {"ok"}
+
+
+def test_the_doctor_names_the_files_that_verification_loads():
+    named = gpuready("doctor", *TARGET, "--json").json["libraries"]
+    for verdict in gpuready("verify", *TARGET, "--timeout", 100, "--json").json["verdicts"]:
+        found = (each["found"]["path"] for each in named[verdict["framework"]] if "found" in each)
+        assert {each["path"] for each in verdict["libraries"]} <= set(map(os.path.realpath, found))

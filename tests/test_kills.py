@@ -192,7 +192,7 @@ def test_an_environment_that_install_made_is_removed(small, only_loopback, tmp_p
     python = "{}.{}".format(*sys.version_info)
     where = ("--env", tmp_path / "made", "--yes")
     gpuready("install", *UPGRADE, "--python-version", python, *where, **only_loopback)
-    result = gpuready("undo", *where, "--json")
+    result = gpuready("undo", *where, "--delete", "--json")
     assert (result.json["removed"], (tmp_path / "made").exists()) == (True, False)
 
 

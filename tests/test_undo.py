@@ -57,7 +57,7 @@ def undo(prefix, *more, **variables):
 
 def refusal(prefix):
     now = picture(prefix)
-    result = api.undo(python=prefix, yes=True)
+    result = api.undo(python=prefix, yes=True, delete=True)
     assert (result.ok, result.undone, differences(prefix, now)) == (False, None, [])
     return result.findings[0]
 
@@ -82,7 +82,7 @@ def test_without_consent_it_shows_the_change_and_exits_2(prefix, before):
     now = picture(prefix)
     result = undo(prefix)
     assert (result.status, result.causes, differences(prefix, now)) == (2, ["no-consent"], [])
-    assert "frame 1.0 to 2.0" in result.err
+    assert "frame 2.0 to 1.0" in result.err
 
 
 @pytest.mark.parametrize(("typed", "status"), [(b"y\n", 0), (b"\n", 2)])
@@ -312,9 +312,10 @@ def test_undo_removes_an_environment_that_gpuready_made(made):
         change.commit()
     assert [change.number for change in api.history(python=made).changes] == [1, 0]
     assert not api.undo(python=made, yes=True).removed
-    asked = undo(made)
+    assert (undo(made, "--yes").causes, made.exists()) == (["nothing-to-undo"], True)
+    asked = undo(made, "--delete")
     assert (asked.status, f"deletes {made}, with everything in it" in asked.err) == (2, True)
-    assert (undo(made, "--yes").json["removed"], made.exists()) == (True, False)
+    assert (undo(made, "--yes", "--delete").json["removed"], made.exists()) == (True, False)
 
 
 def test_an_environment_with_a_later_package_is_kept(made, tmp_path):
@@ -343,7 +344,7 @@ def test_an_older_record_is_refused_with_the_reason(made):
 def test_an_environment_that_gpuready_only_changed_is_never_removed(made):
     write_record(made, Record("adopted", made_with=contents(made)))
     now = picture(made)
-    result = api.undo(python=made, yes=True)
+    result = api.undo(python=made, yes=True, delete=True)
     assert (result.findings[0].cause, differences(made, now)) == ("nothing-to-undo", [])
 
 
@@ -359,11 +360,11 @@ def test_a_removal_that_is_killed_can_be_repeated(real_venv, tmp_path):
     for number in itertools.count(0, STRIDE):
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(real_venv, folder, symlinks=True)
-        if not killed_at(number, lambda: api.undo(python=folder, yes=True)):
+        if not killed_at(number, lambda: api.undo(python=folder, yes=True, delete=True)):
             break
         if not (folder / ".gpuready/environment.json").exists():
             require_free(folder)  # install may build there again
             assert interrupted(folder) or not any(files for _, _, files in os.walk(folder))
-        assert api.undo(python=folder, yes=True).ok
+        assert api.undo(python=folder, yes=True, delete=True).ok
         assert picture(folder) == {}
     assert number > 20

@@ -19,6 +19,7 @@ run)
     python3 -m pip --python "$tool/bin/python" install -qq --no-index --no-deps .wheels/*.whl
     echo "$PWD/src" > "$(echo "$tool"/lib/*/site-packages)/gpuready.pth"
     "$tool/bin/python" -m gpuready probe --json > "${OUT:-.}/snapshot.json" || true
+    "$tool/bin/python" -m gpuready doctor --verbose || true
     "$tool/bin/python" -m pytest -m gpu tests/test_gpu.py
     ;;
 *)

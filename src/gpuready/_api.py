@@ -135,9 +135,9 @@ def fix(
     )
 
 
-def undo(*, python: PathLike | None = None, yes: bool = False) -> Undoing:
-    """Take back the last change. If that made the environment, the environment is deleted."""
-    return undoing.undo(python, TerminalReporter(), yes=yes)
+def undo(*, python: PathLike | None = None, yes: bool = False, delete: bool = False) -> Undoing:
+    """Take back the last change. If that made the environment, only `delete` does."""
+    return undoing.undo(python, TerminalReporter(), yes=yes, delete=delete)
 
 
 def history(*, python: PathLike | None = None, forget: bool = False, yes: bool = False) -> History:

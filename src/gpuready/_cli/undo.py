@@ -8,11 +8,12 @@ from gpuready._cli import options
 @click.command()
 @options.python_or_env
 @click.option("--yes", "-y", is_flag=True, help="Take it back without asking.")
+@click.option("--delete", is_flag=True, help="If the last change made the environment, delete it.")
 @options.as_json
-def undo(python: str | None, yes: bool, as_json: bool) -> int:
+def undo(python: str | None, yes: bool, delete: bool, as_json: bool) -> int:
     """Take back the last change, finished or interrupted.
 
-    It needs no network. If the last change made the environment, the environment is deleted.
+    It needs no network.
     """
     from gpuready._cli.outcome import conclude
     from gpuready._render.history import show_undoing
@@ -20,7 +21,7 @@ def undo(python: str | None, yes: bool, as_json: bool) -> int:
     from gpuready._workflows import undo as workflow
 
     return conclude(
-        lambda: workflow.undo(python, TerminalReporter(), yes=yes),
+        lambda: workflow.undo(python, TerminalReporter(), yes=yes, delete=delete),
         as_json=as_json,
         render=show_undoing,
         on_error=lambda: {"environment": None, "undone": None, "removed": False},

@@ -57,6 +57,8 @@ def show_changes(screen: Screen, heading: str, changes: Iterable[PastChange]) ->
             screen.detail(f"{len(change.packages)} packages")
             continue
         show_packages(screen, change.packages)
+        if change.state == "done" and not change.packages:
+            screen.detail("Links, import hooks or settings")
 
 
 def _size(size: int) -> str:

@@ -40,9 +40,11 @@ def resolve(
     builds: Sequence[Build],
     entries: Mapping[str, CatalogBuild],
     request: Request,
+    *,
+    with_pip: bool = True,
 ) -> Lock:
     # Without pip, `pip install` in the activated environment would run another Python's.
-    requirements = ["pip", *request.others]
+    requirements = [*(["pip"] if with_pip else []), *request.others]
     links, twins, vendor_wheels = [], [], {}
     for build in builds:
         framework, entry = frameworks()[build.framework], entries[build.framework]
@@ -86,7 +88,7 @@ def resolve(
         options,
         sizes,
         vendor_wheels,
-        tuple(requirements[1:]),
+        tuple(requirements),
     )
 
 

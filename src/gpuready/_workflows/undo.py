@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gpuready._apply.creation import remove, require_removable
 from gpuready._apply.folder import locked
 from gpuready._apply.record import Record
@@ -9,8 +11,8 @@ from gpuready._journal import rollback
 from gpuready._journal.layout import change_folders
 from gpuready._journal.pruning import tidy
 from gpuready._model.errors import GpureadyError, file_errors_explained
-from gpuready._model.finding import Finding
-from gpuready._model.history import Undoing
+from gpuready._model.finding import Finding, Fix, command
+from gpuready._model.history import PackageChange, Undoing
 from gpuready._model.reporter import Reporter
 from gpuready._workflows.history import (
     Target,
@@ -24,7 +26,7 @@ from gpuready._workflows.history import (
 
 
 @file_errors_explained()
-def undo(python: Target, reporter: Reporter, *, yes: bool) -> Undoing:
+def undo(python: Target, reporter: Reporter, *, yes: bool, delete: bool) -> Undoing:
     prefix, chosen = find_environment(python)
     if not chosen:
         if change_folders(prefix) or creation_record(prefix):
@@ -35,6 +37,9 @@ def undo(python: Target, reporter: Reporter, *, yes: bool) -> Undoing:
             if folders := change_folders(prefix):
                 return _take_back(prefix, folders[-1], reporter, yes=yes)
             if record := creation_record(prefix):
+                # After an install that changed nothing, a script's undo must not cost it all.
+                if record.state == "ready" and not delete:
+                    return _only_creation_left(prefix)
                 return _remove(prefix, record, reporter, yes=yes)
         except GpureadyError as error:
             if error.exit_status != 1:
@@ -48,7 +53,8 @@ def _take_back(prefix: Path, folder: Path, reporter: Reporter, *, yes: bool) -> 
     change = past_change(folder)
     if not yes:
         rollback.check(prefix, folder)  # nobody is asked about what would be refused
-    reporter.changes(f"The last change to {prefix}:", [change])
+    back = tuple(PackageChange(each.name, each.after, each.before) for each in change.packages)
+    reporter.changes(f"To be taken back in {prefix}:", [replace(change, packages=back)])
     consent(reporter, "Take it back?", "Nothing was taken back", yes=yes)
     rollback.undo(prefix, folder)
     return Undoing(str(prefix), change)
@@ -64,6 +70,13 @@ def _remove(prefix: Path, record: Record, reporter: Reporter, *, yes: bool) -> U
         require_removable(prefix, record)
     remove(prefix)
     return Undoing(str(prefix), change, removed=True)
+
+
+def _only_creation_left(prefix: Path) -> Undoing:
+    line = command("gpuready", "undo", "--delete", "--python", str(prefix))
+    fix = Fix("To take that back too, delete the environment:", (line,))
+    summary = f"{prefix} has not been changed since gpuready made it"
+    return Undoing(str(prefix), findings=(Finding("nothing-to-undo", "info", summary, fix=fix),))
 
 
 def _nothing(prefix: Path) -> Undoing:

@@ -68,8 +68,9 @@ class _Demand:
         neighbours.require_ours({*self.gone, *goal.reinstall, *parts}, state)
 
         # Resolved on their own first, to find the vendor's files and all that they depend on.
-        new, bare = [b for b in builds if b.framework in fresh], replace(goal.request, others=())
-        self._whole = resolve(compiler, new, fresh, replace(bare, addresses=())) if new else None
+        new = [build for build in builds if build.framework in fresh]
+        bare = replace(goal.request, others=(), addresses=())
+        self._whole = resolve(compiler, new, fresh, bare, with_pip=False) if new else None
         self._requirements = [line for b in builds if b not in new for line in b.requirements]
         self._requirements += (*goal.install, *(self._whole.requirements if self._whole else ()))
         self._asked = {canonical(Requirement(line).name) for line in self._requirements}

@@ -131,7 +131,7 @@ class Rounds:
             *proposal.findings,
             *([warning] if warning else []),
         )
-        size = proposal.lock.download_size if proposal.lock else 0
+        size = proposal.lock.download_size if proposal.lock and not job.settings.offline else 0
         settings = (
             *_hook_lines(hooks),
             *(_equipment_line(b) for b in builds if b.conda_requirements),
