@@ -15,6 +15,8 @@ from support.breakages import doctor, errors, really, site_packages
 from support.command import CLOSED, environment, gpuready
 from uv import find_uv_bin
 
+from gpuready._catalog.load import builds
+
 A10 = ("--gpu", "A10", "--driver", "580.95.05")
 CU12 = {"nvidia-nccl-cu12": "nccl", "nvidia-cudnn-cu12": "cudnn", "nvidia-cuda-nvrtc-cu12": "nvrtc"}
 WHEEL = b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
@@ -272,3 +274,38 @@ def test_an_environments_python_cannot_be_changed(world):
     arguments = ("install", "torch", *A10, "--python-version", "3.9", "--json")
     result = gpuready(*arguments, VIRTUAL_ENV=world.folder, **world.variables)
     assert (result.status, result.causes) == (2, ["environment-exists"])
+
+
+def test_a_bound_on_a_shared_package_steers_to_an_older_framework(world):
+    world.publish("numpy", "1.26.4")
+    world.publish("app", "1.0", requires=["numpy<2"])
+    world.have("app")
+    for build in builds("jax"):
+        if (build.accelerator, build.platform) == ("cpu", "linux-x86_64"):
+            needs = [each for each in build.requires if each.startswith("numpy")]
+            world.publish("jax", build.version, requires=needs, files={"jax/__init__.py": b""})
+    assert world.keep("install", "jax", "--gpu", "none") == {"jax": (None, "0.7.1")}
+
+
+def test_a_refused_fix_gives_the_fault_and_a_command_that_can_take_names(world):
+    world.have("--no-deps", "torchvision==0.21.0")
+    world.publish("app", "1.0", requires=["torchvision>=0.21"])
+    world.have("--no-deps", "app")
+    result = world.run("fix", "--yes")
+    assert result.causes == ["package-conflict", "abi-mismatch"]
+    assert result.first["fix"]["commands"][0].startswith("gpuready install torch app --python")
+
+
+def test_fix_restores_what_the_import_cannot_do_without(world):
+    world.publish("typing-extensions", "4.0", files={"typing_extensions.py": b"#"})
+    world.have("typing-extensions")
+    (world.site / "typing_extensions.py").unlink()
+    assert world.keep("fix") == {"typing-extensions": ("4.0", "4.0")}
+
+
+def test_undo_warns_of_a_later_package_that_needs_what_goes(world):
+    world.keep("install", "torch", "numpy", *A10)
+    world.publish("later", "1.0", requires=["numpy"])
+    world.have("later")
+    result = world.run("undo", "--yes")
+    assert (result.status, result.first["summary"][:25]) == (0, "later was installed since")

@@ -241,3 +241,8 @@ def test_another_python_is_offered_beside_another_driver():
     fix = refusal("tensorflow", gpu="A100", driver="470.82.01", python_version="3.12").fix.summary
     assert "driver to 525.60.13" in fix
     assert "--python-version 3.11 for a new environment, which gets TensorFlow 2.14.1" in fix
+
+
+def test_no_gpu_means_no_gpu_wheel_for_the_sake_of_a_patch_release():
+    plan = gpuready.plan("onnxruntime>=1.19,<1.21", gpu="none", os="linux", python_version="3.12")
+    assert plan.builds[0].requirements[0] == "onnxruntime==1.20.1"

@@ -44,7 +44,7 @@ def require_free(folder: Path) -> None:
                 "folder-in-use",
                 f"{folder} holds files that gpuready did not put there",
                 f"It has {', '.join(foreign[:3])}{more}. Nothing was touched.",
-                fix=Fix("Give --env a new or empty folder."),
+                fix=Fix("Give --env a new or empty folder. For an environment, use --python."),
             )
     if not os.access(nearest, os.W_OK | os.X_OK):
         fix = Fix("Give --env a folder that you may write to.")

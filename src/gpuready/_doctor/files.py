@@ -128,7 +128,8 @@ def _incomplete(
     more = package.missing_count - len(package.missing)
     gone = ", ".join(package.missing) + (f" and {more} more" if more else "")
     evidence = [f"Its RECORD lists {gone}, which cannot be found."]
-    cause = "library-missing" if package.lost_libraries else "package-damaged"
+    ours = own or package.name.startswith("nvidia-")
+    cause = "library-missing" if package.lost_libraries and ours else "package-damaged"
     if own and package.gutted:
         cause = "package-conflict"
         evidence.append("Uninstalling one of two wheels that share a folder leaves the other so.")
@@ -143,7 +144,11 @@ def _user_of(case: Case, packages: Sequence[Package]) -> InstalledBuild | None:
     names = {each.name for each in packages}
     lost = {name for each in packages for name in each.lost_libraries}
     for build in case.software.builds:
-        if names & {*build.distributions, *(each.title for each in build.extensions)}:
+        if names & {
+            *build.distributions,
+            *build.essential,
+            *(each.title for each in build.extensions),
+        }:
             return build
     for build in case.software.builds:
         for lookup in build.lookups:

@@ -47,11 +47,9 @@ def stack_of(case: Case, observed: Sequence[Observation]) -> tuple[Row, ...]:
 
 
 def details_of(case: Case) -> dict[str, str]:
-    machine, python = case.machine, case.machine.python
+    machine = case.machine
     system = f"{machine.os} {machine.cpu_arch}" + f", glibc {machine.glibc}" * bool(machine.glibc)
     packages = {each.name: each.version for each in case.software.packages}
-    if packages and python and "numpy" in python.packages:
-        packages["numpy"] = python.packages["numpy"]
     listing = ", ".join(f"{name} {version}" for name, version in sorted(packages.items()))
     return {"system": system, **({"packages": listing} if listing else {}), **machine.variables}
 

@@ -45,6 +45,7 @@ def survey(site: Site, cwd: str) -> Software:
             found = dict(_shortfalls(build, framework, dependents, site))
             compiled = (*build.distributions, *(each.title for each in build.extensions))
             builds.append(replace(build, dependents=tuple(n for n in found if n not in compiled)))
+            found = {name: list[Unmet]() for name in build.essential} | found
             for name, lacking in found.items():
                 shortfalls.setdefault(name, []).extend(lacking)
     among = [site.distributions[name] for name in shortfalls] if builds else []
@@ -84,6 +85,11 @@ def _with_libraries(
         with_libraries=with_libraries,
         hidden_here=_namesake(framework.module, cwd, build, site),
         gpu_by_default=loading.gpu_by_default,
+        essential=tuple(
+            name
+            for name in dict.fromkeys(("numpy", *loading.essential, *loading.hard_floors))
+            if name in site.distributions
+        ),
         switched_off={
             name: value
             for name, pattern in loading.switches.items()

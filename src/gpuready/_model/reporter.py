@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from gpuready._model.difference import Difference
+from gpuready._model.finding import Finding
 from gpuready._model.history import PastChange
 from gpuready._model.plan import Plan
 
@@ -20,7 +21,9 @@ class Reporter(Protocol):
 
     def step(self, text: str) -> None: ...
 
-    def changes(self, heading: str, changes: Sequence[PastChange]) -> None:
+    def changes(
+        self, heading: str, changes: Sequence[PastChange], findings: Sequence[Finding] = ()
+    ) -> None:
         """What the next question is about."""
 
     def confirm(self, folder: Path) -> bool | None:

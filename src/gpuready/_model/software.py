@@ -141,6 +141,7 @@ class InstalledBuild(Code, frozen=True, kw_only=True):
     glibc_below: str | None = None
     index_options: tuple[str, ...] = ()  # for pip, where it is not from the default index
     with_libraries: str | None = None  # a requirement whose extras bring NVIDIA's wheels
+    essential: tuple[str, ...] = ()  # the packages that it cannot do without
     dependents: tuple[str, ...] = ()  # other packages that ask for another version of it
     runs_on_cpu: bool = True
     switched_off: dict[str, str] = {}  # its own variables that keep it from the GPU

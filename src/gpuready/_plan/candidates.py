@@ -93,11 +93,13 @@ class Candidate:
         return self._has_one_of(pythons) and not self._obstacles
 
     def preference(self) -> tuple[object, ...]:
-        """Larger is better. The release decides first."""
+        """Larger is better. The release decides before the build."""
         build = self.build
         toolkit = numbers(build.cuda or build.rocm or "")
         full = self.driver_support == "full"
         return (
+            # A patch release with no CPU wheel is not worth gigabytes of libraries for no GPU.
+            bool(self.target.gpus) or not build.distribution.endswith("-gpu"),
             numbers(build.version),
             bool(self.target.gpus) or build.accelerator != "cuda",
             not (self.through_ptx or self.override),

@@ -57,10 +57,13 @@ class TerminalReporter:
     def step(self, text: str) -> None:
         self._screen.marked("step", text)
 
-    def changes(self, heading: str, changes: Sequence[PastChange]) -> None:
+    def changes(
+        self, heading: str, changes: Sequence[PastChange], findings: Sequence[Finding] = ()
+    ) -> None:
         from gpuready._render.history import show_changes
 
         show_changes(self._screen, heading, changes)
+        self._screen.findings(findings)
         self._screen.blank()
 
     def confirm(self, folder: Path) -> bool | None:

@@ -30,6 +30,7 @@ class Conditions(msgspec.Struct, frozen=True):
     require_gpu: bool
     timeout: float | None
     elsewhere: bool = False
+    libraries_needed: bool = True  # not by a GPU build that is to stay on the CPU
 
     @property
     def gpu_expected(self) -> bool:
@@ -47,6 +48,8 @@ def verify_framework(installed: Installed, python: str, conditions: Conditions) 
 
 def judge(installed: Installed, transcript: Transcript, conditions: Conditions) -> Verification:
     versions, files, library_findings = loaded_libraries(installed, transcript)
+    if not conditions.libraries_needed:
+        library_findings = [replace(each, severity="warning") for each in library_findings]
     results = list(_device_results(installed, transcript, conditions))
     symptoms = [finding for _, found in results for finding in found] + library_findings
     roots = []

@@ -23,6 +23,7 @@ from gpuready._workflows.history import (
     not_named,
     past_change,
 )
+from gpuready._workflows.stranded import stranded_by_undo
 
 
 @file_errors_explained()
@@ -54,10 +55,11 @@ def _take_back(prefix: Path, folder: Path, reporter: Reporter, *, yes: bool) -> 
     if not yes:
         rollback.check(prefix, folder)  # nobody is asked about what would be refused
     back = tuple(PackageChange(each.name, each.after, each.before) for each in change.packages)
-    reporter.changes(f"To be taken back in {prefix}:", [replace(change, packages=back)])
+    warnings = (*stranded_by_undo(prefix, change.packages),) if change.state == "done" else ()
+    reporter.changes(f"To be taken back in {prefix}:", [replace(change, packages=back)], warnings)
     consent(reporter, "Take it back?", "Nothing was taken back", yes=yes)
     rollback.undo(prefix, folder)
-    return Undoing(str(prefix), change)
+    return Undoing(str(prefix), change, findings=warnings)
 
 
 def _remove(prefix: Path, record: Record, reporter: Reporter, *, yes: bool) -> Undoing:

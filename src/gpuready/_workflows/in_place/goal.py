@@ -65,7 +65,8 @@ def _faults(name: str, state: State, *, for_gpu: bool) -> Iterator[Diagnosed]:
         if finding.framework != name or repair is None or not _does_something(repair):
             continue
         # Other warnings are about set-ups that work, and may be as the user wants them.
-        for_the_gpu = for_gpu and finding.cause in ("library-missing", "toolkit-missing")
+        lacking = finding.cause in ("library-missing", "toolkit-missing")
+        for_the_gpu = lacking and (for_gpu or bool(repair.preload))  # a hook costs no download
         if finding.severity == "error" or for_the_gpu or repair.remove:
             yield finding
             if repair.rebuild or parts & {*repair.remove, *repair.reinstall}:

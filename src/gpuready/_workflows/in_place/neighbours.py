@@ -7,9 +7,9 @@ from gpuready._catalog.load import frameworks
 from gpuready._catalog.rules import undeclared_requirements
 from gpuready._installed.records import is_code
 from gpuready._installed.requirements import requirements_of
-from gpuready._model.bounds import admits, name_and_bounds
+from gpuready._model.bounds import admits, bounds_by_name, name_and_bounds
 from gpuready._model.errors import GpureadyError
-from gpuready._model.finding import Finding, Fix
+from gpuready._model.finding import Finding, Fix, command
 from gpuready._model.history import PackageChange
 from gpuready._model.versions import numbers
 from gpuready._workflows.in_place.job import State
@@ -79,20 +79,34 @@ def require_ours(names: Collection[str], state: State) -> None:
             raise GpureadyError("package-conflict", summary, evidence, fix=fix)
 
 
+class BlockedError(GpureadyError):
+    """`bounds` are those of the packages that stay, by the name of what they bound."""
+
+    def __init__(self, bounds: dict[str, str], evidence: Sequence[str], fix: Fix) -> None:
+        summary = "The change would break packages that are installed"
+        super().__init__("package-conflict", summary, *evidence, fix=fix)
+        self.bounds = bounds
+
+
 def with_holders(
-    error: GpureadyError, kept_by: Sequence[str], held: Collection[str], state: State
+    error: GpureadyError, kept_by: Mapping[str, str], held: Collection[str], state: State
 ) -> GpureadyError:
-    """uv knows the bounds, but not whose they are."""
-    finding = error.finding
-    words = set(re.findall(r"[\w-]+(?===)", " ".join(finding.evidence)))
-    theirs = [
-        f"{name} belongs to {state.ownership.holder(name)}." for name in held if name in words
-    ]
-    if finding.cause != "package-conflict" or not (kept_by or theirs):
+    """uv knows the bounds, but not whose they are. `kept_by` has that, for each requirement."""
+    words = set(re.findall(r"[\w-]+(?===)", " ".join(error.finding.evidence)))
+    theirs = [name for name in held if name in words]
+    if error.finding.cause != "package-conflict" or not (kept_by or theirs):
         return error
-    fix = Fix("Name the package that stands in the way too, or use --env for a new environment.")
-    summary = "The change would break packages that are installed"
-    return GpureadyError(finding.cause, summary, *kept_by, *theirs, fix=fix)
+    evidence = [f"{user} needs {line}." for line, user in kept_by.items()]
+    evidence += [f"{name} belongs to {state.ownership.holder(name)}." for name in theirs]
+    bounds = bounds_by_name([*kept_by, *(f"{n}=={state.python.packages[n]}" for n in theirs)])
+    users = {user.partition(" ")[0] for user in kept_by.values()} & state.python.packages.keys()
+    if theirs or not users:
+        fix = Fix("Change that with its own installer first, or make a new environment.")
+    else:
+        naming = ("install", *state.builds, *sorted(users), "--python", state.python.path)
+        advice = "Name them too, so that they may change, or make a new environment."
+        fix = Fix(advice, (command("gpuready", *naming),) if state.builds else ())
+    return BlockedError(bounds, evidence, fix)
 
 
 def left_wanting(gone: Collection[str], state: State) -> Iterator[Finding]:

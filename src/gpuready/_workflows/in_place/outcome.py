@@ -34,7 +34,7 @@ def change_in_place(job: Job) -> Installation:
         asked = bool(job.situation.request.wanted)
         rounds.run()
         python = rounds.state.python
-        if rounds.refusal and not rounds.packages:
+        if rounds.refusal and not (rounds.packages or rounds.attempted):
             faults = () if asked else errors_in(rounds.first.diagnosis.findings)
             findings = [*_refusal(rounds, job), *map(_without_fix_command, faults)]
             return Installation(None, (), (), ordered(findings))

@@ -83,7 +83,7 @@ class _Demand:
         held = [name for name in state.python.packages if state.ownership.holder(name)]
         parts = {part for build in self._staying for part in build.distributions}
         fixed = self._pins({*held, *(parts - self._asked - self.gone)})
-        constraints, kept_by = [*request.constraints, *fixed], list[str]()
+        constraints, kept_by = [*request.constraints, *fixed], dict[str, str]()
         # uv sees only the environment's own folder, and no twin may come in beside a build.
         unseen = {part for part in parts if not state.ownership.inside(part)}
         kin = {name for b in self._staying for name in frameworks()[b.framework].distributions}
@@ -104,7 +104,7 @@ class _Demand:
             if not (more := [line for line in broken if line not in constraints]):
                 return incoming, unused
             constraints += more
-            kept_by += (f"{broken[line]} needs {line}." for line in more)
+            kept_by |= {line: broken[line] for line in more}
 
     def lock(self, incoming: dict[str, str]) -> Lock:
         request, options = self._goal.request, self._options(incoming, resolving=False)

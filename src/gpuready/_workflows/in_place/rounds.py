@@ -27,7 +27,7 @@ from gpuready._workflows.in_place import steps
 from gpuready._workflows.in_place.choice import nearest_choice, situation_for
 from gpuready._workflows.in_place.goal import Goal, goal_for
 from gpuready._workflows.in_place.job import Job, State
-from gpuready._workflows.in_place.neighbours import going_back
+from gpuready._workflows.in_place.neighbours import BlockedError, going_back
 from gpuready._workflows.in_place.proposal import Proposal, propose
 from gpuready._workflows.locking import Replanner
 from gpuready._workflows.plan import Choice
@@ -52,19 +52,28 @@ class Rounds:
         self.refusal: tuple[Finding, ...] = ()
 
     def run(self) -> None:
+        """`install` plans its frameworks together; `fix` goes on past one that it cannot mend."""
+        asked = self._job.situation.request.wanted
+        refusals: list[Finding] = []
+        for scope in [self.scope] if asked else [[name] for name in self.scope]:
+            self._run(scope)
+            refusals, self.refusal = [*refusals, *self.refusal], ()
+        self.refusal = tuple(refusals)
+
+    def _run(self, scope: list[str]) -> None:
         job, tried = self._job, list[Goal]()
         request = job.situation.request
         for_gpu = bool(job.situation.machine.gpus) and not job.cpu
         while len(tried) < _MOST_ROUNDS and not self.refusal:
-            goal = goal_for(request, self.scope, self.state, for_gpu=for_gpu)
+            goal = goal_for(request, scope, self.state, for_gpu=for_gpu)
             if not goal or goal in tried:
                 return
             tried.append(goal)
             try:
                 with tempfile.TemporaryDirectory(prefix="gpuready-") as scratch:
-                    done = self._round(goal, Path(scratch))
+                    done = self._round_within_bounds(goal, Path(scratch))
             except GpureadyError as error:
-                if error.exit_status != 1 or len(tried) == 1:
+                if error.exit_status != 1:
                     raise
                 self.refusal, done = (error.finding,), False  # what is done may be worth keeping
             if done:
@@ -79,6 +88,19 @@ class Rounds:
             prefix = Path(self.state.python.prefix)
             self.change = self._exits.enter_context(changing(prefix, self._job.title))
         return self.change
+
+    def _round_within_bounds(self, goal: Goal, scratch: Path) -> bool:
+        """Where the best build is too new for what stays, an older one may not be."""
+        try:
+            return self._round(goal, scratch)
+        except BlockedError as error:
+            if not goal.planned:
+                raise
+            planned = tuple(replace(w, bounds=error.bounds | w.bounds) for w in goal.planned)
+            done = self._round(replace(goal, planned=planned), scratch)
+            if self.refusal:
+                raise
+            return done
 
     def _round(self, goal: Goal, scratch: Path) -> bool:
         job, state = self._job, self.state

@@ -52,14 +52,19 @@ def job_for(
     flags = flags_for(
         given.gpus, driver=given.driver, os=given.os, glibc=given.glibc, cpu_arch=given.cpu_arch
     )
+    files = [word for file in options.requirement_files for word in ("-r", str(file))]
     here = replace(situation, machine=replace(situation.machine, python=python))
     settings, supply = sources_for(options, here, reporter, cpu=cpu)
     return Job(
-        title=without_secrets(command(verb, *options.specs)),
+        title=without_secrets(command(verb, *options.specs, *files)),
         specs=tuple(options.specs),
         interpreter=Path(python.path),
         situation=situation,
-        conditions=replace(conditions, cpu_accepted=conditions.cpu_accepted or remembered),
+        conditions=replace(
+            conditions,
+            cpu_accepted=conditions.cpu_accepted or remembered,
+            libraries_needed=bool(situation.machine.gpus) and not cpu,
+        ),
         flags=tuple(flags),
         cpu=cpu,
         yes=yes,
