@@ -64,7 +64,8 @@ def test_a_different_request_is_shown_and_waits_for_consent(env, request_):
 
 def test_a_cpu_build_does_not_pass_for_a_gpu_one(env):
     result = gpuready("install", "paddle", "--gpu", "t4", "--env", env, "--json")
-    assert {"name": "paddlepaddle", "before": "3.3.1", "after": None} in result.json["changes"]
+    # Its GPU build is on the vendor's index alone, and an older release is no stand-in.
+    assert (result.status, "index-unreachable" in result.causes) == (1, True)
 
 
 @pytest.fixture
