@@ -69,11 +69,12 @@ class Rounds:
             if not goal or goal in tried:
                 return
             tried.append(goal)
+            moved = len(self.packages)
             try:
                 with tempfile.TemporaryDirectory(prefix="gpuready-") as scratch:
                     done = self._round_within_bounds(goal, Path(scratch))
             except GpureadyError as error:
-                if error.exit_status != 1:
+                if error.exit_status != 1 or len(self.packages) > moved:  # half a round is no use
                     raise
                 self.refusal, done = (error.finding,), False  # what is done may be worth keeping
             if done:

@@ -57,8 +57,8 @@ def change_packages(
         for path in owned.files(name)
         if set(owned.claimants(path)) <= leaving and path not in owned.conda_files
         if path.startswith(state.python.prefix + os.sep)
-        if os.path.islink(path)
-        or not os.path.isdir(path)  # a folder would take others' files along
+        # A folder would take others' files along.
+        if os.path.islink(path) or not os.path.isdir(path)
     }
     outgoing.update(path for name in rebuilt for path in _equipment(name, state.python))
     if staged:
