@@ -86,7 +86,7 @@ def changes(result):
 
 @pytest.fixture
 def world(toy_parts, index, only_loopback, tmp_path):
-    """PyTorch 2.5.1 for CUDA 12, installed, and 2.16.0 with other NVIDIA wheels."""
+    """PyTorch 2.5.1 for CUDA 12, installed, and 2.14.1 with other NVIDIA wheels."""
     made = World(toy_parts, index, only_loopback | {"GPUREADY_TORCH_MIRROR": CLOSED}, tmp_path)
     for name in ("pip", "numpy"):
         made.publish(name, "2.0")
@@ -96,8 +96,8 @@ def world(toy_parts, index, only_loopback, tmp_path):
     made.publish("nvidia-cudnn-cu13", "1.0", "cudnn")
     made.publish("torch", "2.5.1", "torch", [f"{name}==1.0" for name in CU12])
     later = ["nvidia-nccl-cu13", "nvidia-cudnn-cu13", "nvidia-cuda-nvrtc-cu12", "numpy"]
-    made.publish("torch", "2.16.0", "torch", later, {"torch/newer.py": b"1"})
-    for version, torch in (("0.20.1", "==2.5.1"), ("0.21.0", "==2.6.0"), ("0.29.2", ">=2.14")):
+    made.publish("torch", "2.14.1", "torch", later, {"torch/newer.py": b"1"})
+    for version, torch in (("0.20.1", "==2.5.1"), ("0.21.0", "==2.6.0"), ("0.29.1", ">=2.14")):
         made.publish("torchvision", version, "vision", [f"torch{torch}"])
     made.have("torch==2.5.1")
     return made
@@ -116,10 +116,10 @@ def test_a_companion_is_added_to_suit_it(world):
 
 def test_the_difference_is_shown_and_nothing_done_without_consent(world):
     before = world.contents()
-    result = gpuready("install", "torch==2.16.0", *A10, VIRTUAL_ENV=world.folder, **world.variables)
+    result = gpuready("install", "torch==2.14.1", *A10, VIRTUAL_ENV=world.folder, **world.variables)
     assert result.status == 2
     assert "    Remove    nvidia-nccl-cu12 1.0\n" in result.out
-    assert "    Change    torch 2.5.1 to 2.16.0\n" in result.out
+    assert "    Change    torch 2.5.1 to 2.14.1\n" in result.out
     assert world.contents() == before
 
 
@@ -127,14 +127,14 @@ def test_an_upgrade_moves_companions_and_drops_only_its_own_orphans(world):
     world.publish("nvidia-ml-py", "1.0")
     world.have("torchvision==0.20.1", "nvidia-ml-py")
     before = world.contents()
-    assert world.keep("install", "torch==2.16.0", *A10) == {
+    assert world.keep("install", "torch==2.14.1", *A10) == {
         "numpy": (None, "2.0"),
         "nvidia-cudnn-cu12": ("1.0", None),
         "nvidia-cudnn-cu13": (None, "1.0"),
         "nvidia-nccl-cu12": ("1.0", None),
         "nvidia-nccl-cu13": (None, "1.0"),
-        "torch": ("2.5.1", "2.16.0"),
-        "torchvision": ("0.20.1", "0.29.2"),
+        "torch": ("2.5.1", "2.14.1"),
+        "torchvision": ("0.20.1", "0.29.1"),
     }
     assert really(world.folder, "import torch.newer").returncode == 0
     assert (world.run("undo", "--yes").status, world.contents()) == (0, before)
@@ -143,12 +143,12 @@ def test_an_upgrade_moves_companions_and_drops_only_its_own_orphans(world):
 def test_a_wheel_that_another_package_may_use_stays(world):
     world.publish("booster", "1.0", requires=["nvidia-nccl-cu12; extra == 'gpu'"])
     world.have("booster")
-    assert "nvidia-nccl-cu12" not in world.keep("install", "torch==2.16.0", *A10)
+    assert "nvidia-nccl-cu12" not in world.keep("install", "torch==2.14.1", *A10)
 
 
 def test_a_change_that_fails_verification_is_taken_back(world):
     before = world.contents()
-    result = world.run("install", "torch==2.16.0", *A10, "--yes")
+    result = world.run("install", "torch==2.14.1", *A10, "--yes")
     assert (result.status, result.json["changed"], "rolled-back" in result.causes) == (
         1,
         False,
@@ -161,9 +161,9 @@ def test_a_package_that_pins_the_framework_is_respected_unless_named(world):
     world.publish("trainer", "1.0", requires=["torch<2.6"])
     world.have("trainer")
     world.publish("trainer", "2.0", requires=["torch"])
-    result = world.run("install", "torch==2.16.0", *A10, "--yes")
+    result = world.run("install", "torch==2.14.1", *A10, "--yes")
     assert (result.status, result.first["summary"][:11]) == (1, "trainer 1.0")
-    named = world.keep("install", "torch==2.16.0", "trainer", *A10, UV_NO_CACHE=1)
+    named = world.keep("install", "torch==2.14.1", "trainer", *A10, UV_NO_CACHE=1)
     assert named["trainer"] == ("1.0", "2.0")
 
 
@@ -189,25 +189,25 @@ def test_a_package_may_not_overwrite_anothers_code(world):
 def test_what_is_condas_is_left_alone(world):
     (world.site / "torch-2.5.1.dist-info/INSTALLER").unlink()
     (world.site / "torch-2.5.1.dist-info/INSTALLER").write_text("conda")
-    result = world.run("install", "torch==2.16.0", *A10, "--yes")
+    result = world.run("install", "torch==2.14.1", *A10, "--yes")
     assert (result.status, "belongs to conda" in result.first["summary"]) == (1, True)
 
 
 @pytest.mark.parametrize("fault", ["wrong hash", "breaks off"])
 def test_a_bad_download_leaves_it_as_it_was(world, fault):
-    path = "/files/torch-2.16.0-py3-none-any.whl"
+    path = "/files/torch-2.14.1-py3-none-any.whl"
     if fault == "wrong hash":
-        other = wheel(world.scratch, "torch", "2.16.0", {"torch/__init__.py": b"evil"})
+        other = wheel(world.scratch, "torch", "2.14.1", {"torch/__init__.py": b"evil"})
         world.index.content[path] = other.read_bytes()
     else:
         world.index.content[path] = world.index.content[path][:5000]
     before = world.contents()
-    result = world.run("install", "torch==2.16.0", *A10, "--yes", "--keep")
+    result = world.run("install", "torch==2.14.1", *A10, "--yes", "--keep")
     assert (result.status, world.contents()) == (3, before)
 
 
 def test_an_unreachable_vendor_never_costs_the_installed_release(world):
-    world.have("torch==2.16.0")
+    world.have("torch==2.14.1")
     before = world.contents()
     result = world.run("install", "torch", "--gpu", "P40", "--driver", "580.95.05", "--yes")
     assert (result.status, "index-unreachable" in result.causes) == (1, True)
@@ -284,7 +284,8 @@ def test_a_bound_on_a_shared_package_steers_to_an_older_framework(world):
         if (build.accelerator, build.platform) == ("cpu", "linux-x86_64"):
             needs = [each for each in build.requires if each.startswith("numpy")]
             world.publish("jax", build.version, requires=needs, files={"jax/__init__.py": b""})
-    assert world.keep("install", "jax", "--gpu", "none") == {"jax": (None, "0.7.1")}
+    last = "0.7.1" if sys.version_info >= (3, 11) else "0.6.2"
+    assert world.keep("install", "jax", "--gpu", "none") == {"jax": (None, last)}
 
 
 def test_a_refused_fix_gives_the_fault_and_a_command_that_can_take_names(world):

@@ -12,11 +12,11 @@ from gpuready._cli import options
 @options.planning
 @options.changing
 def install(**given: Any) -> int:
-    """Install the right build, in a new or the active environment, and verify it.
+    """Install the right build for this machine, and verify it.
 
-    A SPEC is paddle, torch, tensorflow, jax, cupy or onnxruntime, with a version if you want one
-    (torch==2.5.1), or any other package to go with them (torchvision). With --offline and no
-    SPEC, it installs what that folder was made for.
+    It goes into the active environment, or a new one. A SPEC is paddle, torch, tensorflow, jax,
+    cupy or onnxruntime, with a version if you want one (torch==2.5.1), or any other package to go
+    with them (torchvision). With --offline and no SPEC, it installs what that folder was made for.
     """
     return _change("install", **given)
 
