@@ -13,6 +13,8 @@ from gpuready._system.uv import run_uv
 
 # Bytecode, and room for the environment's own files.
 _OVERHEAD = 100 << 20
+# The least that compressed libraries grow by, for packages whose unpacked size is not known.
+EXPANSION = 1.5
 
 
 def require_space(

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from gpuready._catalog.load import cuda_facts
 from gpuready._model.snapshot import Gpu
 
@@ -14,6 +16,13 @@ def gpus_in_use(gpus: Iterable[Gpu]) -> tuple[Gpu, ...]:
     cards = [gpu for gpu in gpus if not gpu.integrated] or gpus
     visible = [gpu for gpu in cards if gpu.visible]
     return tuple([gpu for gpu in visible if gpu.vendor == "nvidia"] or visible)
+
+
+def unmasked(gpus: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
+    """Where a mask hides them all, a build has to serve them once it is lifted."""
+    if any(gpu.visible for gpu in gpus):
+        return gpus
+    return tuple(replace(gpu, visible=True) for gpu in gpus)
 
 
 def is_arm_only(gpu: Gpu) -> bool:

@@ -11,9 +11,7 @@ from gpuready._model.bounds import both, exact, name_and_bounds
 from gpuready._model.diagnosis import Remedy, Repair
 from gpuready._model.finding import Fix, command
 from gpuready._model.nvidia_wheels import CUDNN_WHEEL
-from gpuready._model.software import Copy, InstalledBuild, Lookup, Package
-
-_FOREIGN_INSTALLERS = ("conda", "debian", "rpm", "dnf", "nix")
+from gpuready._model.software import SYSTEM_INSTALLERS, Copy, InstalledBuild, Lookup, Package
 
 
 def pip(case: Case, action: str, *arguments: str) -> str:
@@ -29,7 +27,7 @@ def pip(case: Case, action: str, *arguments: str) -> str:
 def reinstall(
     case: Case, package: Package, build: InstalledBuild | None, *, removed: bool = False
 ) -> Fix:
-    if package.installer in _FOREIGN_INSTALLERS:
+    if package.installer in SYSTEM_INSTALLERS:
         return Fix(f"Reinstall {package.name} with {package.installer}, which installed it.")
     options = build.index_options if build and package.name in build.distributions else ()
     local = "+" in package.version and not options

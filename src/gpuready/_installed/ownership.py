@@ -10,8 +10,7 @@ from pathlib import Path
 
 from gpuready._installed.distributions import Distribution
 from gpuready._installed.site import Site
-
-_SYSTEM_INSTALLERS = ("conda", "debian", "rpm", "dnf", "nix")
+from gpuready._model.software import SYSTEM_INSTALLERS
 
 
 def recorded_files(record: Path) -> Iterator[tuple[str, str, str]]:
@@ -38,7 +37,7 @@ class Ownership:
         for each in self.inside(name):
             if os.path.normpath(each.metadata) in self.conda_files:
                 return "conda"
-            if (installer := self._site.installer(each)) in _SYSTEM_INSTALLERS:
+            if (installer := self._site.installer(each)) in SYSTEM_INSTALLERS:
                 return installer
             if not os.path.isfile(each.file("RECORD")):
                 return "an installer that did not record its files"

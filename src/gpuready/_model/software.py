@@ -17,6 +17,8 @@ Need = Literal["import", "gpu", "feature", "optional"]
 Through = Literal[
     "path", "loaded", "LD_PRELOAD", "RPATH", "LD_LIBRARY_PATH", "RUNPATH", "ld.so.cache", "default"
 ]
+# Those that manage their own packages, and rewrite their files.
+SYSTEM_INSTALLERS = ("conda", "debian", "rpm", "dnf", "nix")
 
 
 class Fact(msgspec.Struct, frozen=True, omit_defaults=True):

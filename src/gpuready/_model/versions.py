@@ -11,6 +11,11 @@ def numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, match.group().split("."))) if match else ()
 
 
+def release(version: str) -> str:
+    """`2.5.1+cu124` or `2.5.1.post120` as `2.5.1`."""
+    return ".".join(map(str, numbers(version)))
+
+
 def minor(version: str) -> str:
     """`3.11.7` as `3.11`."""
     return ".".join(map(str, numbers(version)[:2]))

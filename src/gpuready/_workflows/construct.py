@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuready._apply.creation import contents
-from gpuready._apply.disk import require_space
+from gpuready._apply.disk import EXPANSION, require_space
 from gpuready._apply.folder import under_construction
 from gpuready._apply.record import Record, write_record
 from gpuready._catalog.load import frameworks, runtime_for
@@ -34,8 +34,6 @@ OUTSIDE_CAUSES = (
     "out-of-memory",
     "timeout",
 )
-# The least that compressed libraries grow by, for packages whose unpacked size is not known.
-_EXPANSION = 1.5
 
 
 def construct(
@@ -121,4 +119,4 @@ def _unpacked_size(choice: Choice, lock: Lock) -> int:
     conda = sum(runtime.download_size or 0 for runtime in runtimes if runtime.conda)
     own = min(wheels, measured)
     growth = sum(entry.disk_size or 0 for entry in entries) / measured if measured else 0
-    return int(own * growth + (wheels - own + conda) * _EXPANSION)
+    return int(own * growth + (wheels - own + conda) * EXPANSION)

@@ -87,15 +87,13 @@ def diagnosis_of(
 ) -> Diagnosis:
     """`flags` describe the machine, for the commands that fixes give."""
     from gpuready._compat.constraints import target_of
+    from gpuready._compat.gpus import unmasked
     from gpuready._doctor.diagnose import diagnose
     from gpuready._doctor.rule import Case
 
     software = machine.software or Software()
     software = replace(software, cpu_accepted=cpu or software.cpu_accepted)
-    # Once the mask is lifted, the build has to serve these.
-    hidden = not any(each.visible for each in machine.gpus)
-    gpus = tuple(replace(each, visible=each.visible or hidden) for each in machine.gpus)
-    wanted = replace(machine, gpus=() if software.cpu_accepted else gpus)
+    wanted = replace(machine, gpus=() if software.cpu_accepted else unmasked(machine.gpus))
 
     @cache
     def replanned(framework: str) -> Fix:

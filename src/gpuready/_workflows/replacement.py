@@ -11,7 +11,7 @@ from gpuready._model.finding import Fix, command
 from gpuready._model.plan import Build, Request, Wanted
 from gpuready._model.snapshot import Python, Snapshot
 from gpuready._model.software import InstalledBuild
-from gpuready._model.versions import minor, numbers
+from gpuready._model.versions import minor, release
 from gpuready._plan.planner import decide
 
 _NEW_ENVIRONMENT = ("--env", "gpu-env")
@@ -19,11 +19,11 @@ _NEW_ENVIRONMENT = ("--env", "gpu-env")
 
 def replacement(build: InstalledBuild, machine: Snapshot, flags: Sequence[str]) -> Fix:
     """In this environment where that can be done, and of the same release where one fits."""
-    name, release = build.framework, ".".join(map(str, numbers(build.version)))
+    name, current = build.framework, release(build.version)
     installed = {each.title for each in build.extensions}
     companions = dict.fromkeys((c for c in frameworks()[name].companions if c in installed), "")
     stuck = any(glibc_too_new(build.glibc_below, target_of(machine)))
-    specifiers = ("",) if stuck or not release else (f"=={release}", "")
+    specifiers = ("",) if stuck or not current else (f"=={current}", "")
     python = _changeable(machine, build)
 
     def here(summary: str, *more: str) -> Remedy:
@@ -50,7 +50,7 @@ def replacement(build: InstalledBuild, machine: Snapshot, flags: Sequence[str]) 
         more = ("--gpu", "NAME")
         return here(summary, *more) if python else anew(summary, specifiers[0], *more)
     if python and (found := best(python)):
-        if (found[0].version, bool(found[0].cuda)) == (release, True) and _only_lacks(build):
+        if (found[0].version, bool(found[0].cuda)) == (current, True) and _only_lacks(build):
             return here("Let gpuready bring the libraries that this release needs:")
         return here(f"{_title(build, found[0])} fits this machine:")
     if found := best(None):

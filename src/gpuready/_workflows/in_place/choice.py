@@ -7,11 +7,12 @@ from packaging.requirements import Requirement
 
 from gpuready._catalog.load import frameworks
 from gpuready._compat.constraints import Target
+from gpuready._compat.gpus import unmasked
 from gpuready._installed.requirements import asks_for, requirements_of
 from gpuready._model.bounds import both, overlap
 from gpuready._model.finding import Finding, Fix, errors_in, ordered
 from gpuready._model.plan import Build, Wanted
-from gpuready._model.versions import minor, numbers
+from gpuready._model.versions import minor, numbers, release
 from gpuready._plan.candidates import candidates
 from gpuready._plan.supply import Supply
 from gpuready._plan.target import choose_target
@@ -23,12 +24,10 @@ from gpuready._workflows.plan import Choice, Situation, choose
 def situation_for(job: Job, state: State, goal: Goal) -> Situation:
     """The machine's own faults are not the planner's to refuse for: `fix` goes on without them."""
     machine = job.situation.machine
-    hidden = not any(gpu.visible for gpu in machine.gpus)
-    gpus = tuple(replace(gpu, visible=gpu.visible or hidden) for gpu in machine.gpus)
     wanted = tuple(_with_companions(each, state) for each in goal.planned)
     python = minor(state.python.version)
     request = replace(goal.request, wanted=wanted, python=python, cpu=job.cpu)
-    machine = replace(machine, gpus=gpus, findings=(), python=state.python)
+    machine = replace(machine, gpus=unmasked(machine.gpus), findings=(), python=state.python)
     return replace(job.situation, machine=machine, request=request)
 
 
@@ -121,7 +120,7 @@ def _by_nearness(wanted: Wanted, state: State, supply: Supply) -> Iterator[tuple
         if entry := state.entry(build):
             yield wanted, replace(supply, only={**supply.only, wanted.framework: (entry,)})
         yield (
-            replace(wanted, specifier=both(wanted.specifier, f"=={_release(build.version)}")),
+            replace(wanted, specifier=both(wanted.specifier, f"=={release(build.version) or 0}")),
             supply,
         )
 
@@ -150,10 +149,6 @@ def _within_bounds(
                 reasons.append(Finding("package-conflict", "error", summary, evidence, fix))
     if any(why.cause == "index-unreachable" for why in supply.lost.values()):
         # An index that is down today is no reason to lose a release, unless an older was asked for.
-        floor = f">={_release(build.version)}"
+        floor = f">={release(build.version) or 0}"
         specifier = both(specifier, floor) if overlap(wanted.specifier, floor) else specifier
     return replace(wanted, specifier=specifier), reasons
-
-
-def _release(version: str) -> str:
-    return ".".join(map(str, numbers(version))) or "0"

@@ -18,7 +18,7 @@ from gpuready._model.plan import Build
 from gpuready._model.snapshot import Python
 from gpuready._model.software import InstalledBuild
 from gpuready._model.verdict import Installation, Verification
-from gpuready._model.versions import numbers
+from gpuready._model.versions import release
 from gpuready._probe.interpreter import notebook_interpreter
 from gpuready._probe.shell_settings import where_set
 from gpuready._workflows.construct import OUTSIDE_CAUSES
@@ -162,7 +162,7 @@ def _as_build(build: InstalledBuild | None) -> Build | None:
         return None
     return Build(
         framework=build.framework,
-        version=".".join(map(str, numbers(build.version))),
+        version=release(build.version),
         accelerator=build.accelerator or "cpu",
         cuda=build.cuda,
         cudnn=build.cudnn,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from gpuready._apply.disk import require_space
+from gpuready._apply.disk import EXPANSION, require_space
 from gpuready._apply.import_hook import hook_file, write_import_hook
 from gpuready._apply.installers import install_conda_packages
 from gpuready._apply.record import OWN_FOLDER
@@ -29,9 +29,6 @@ from gpuready._workflows.in_place.job import Job, State
 from gpuready._workflows.in_place.orphans import mentioned_by
 from gpuready._workflows.in_place.proposal import Proposal
 from gpuready._workflows.plan import Choice
-
-# The least that compressed libraries grow by.
-_EXPANSION = 1.5
 
 
 def change_packages(
@@ -110,9 +107,7 @@ def _staged(change: Change, proposal: Proposal, job: Job, state: State) -> Stage
         return None
     python, env = state.python, job.settings.env
     options = (*lock.options, "--python-version", python.version)
-    require_space(
-        Path(python.prefix), int(lock.download_size * _EXPANSION), lock.file, options, env
-    )
+    require_space(Path(python.prefix), int(lock.download_size * EXPANSION), lock.file, options, env)
     amount = f" ({size_text(lock.download_size)})" if lock.download_size else ""
     job.reporter.step(f"Fetching {len(lock.sizes)} package{'s' * (len(lock.sizes) > 1)}{amount}")
     progress = job.reporter.draws_progress
